@@ -35,7 +35,7 @@ impl LogTail {
     pub fn finish(mut self) -> String {
         self.decode(&[], true);
         if self.cut {
-            let partial_line = self.kept.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+            let partial_line = self.kept.iter().position(|byte| b"\n\r".contains(byte)).map_or(0, |end| end + 1);
             self.kept.drain(..partial_line);
         }
         String::from_utf8_lossy(self.kept.make_contiguous()).into_owned()

@@ -58,7 +58,10 @@ fn a_cut_or_altered_archive_is_refused() {
 #[test]
 fn only_the_last_mebibyte_of_a_log_is_read() {
     let filler = |bytes: usize| format!("{}\n", "é".repeat(49)).repeat(bytes / 99);
-    let is_found = |log: String| found(&reports(&Files::site().with(LOG_PATH, log).read().unwrap())).len() == 2;
-    assert!(is_found(filler(3 << 20) + LOG + &filler(1_000_000)));
-    assert!(!is_found(LOG.to_owned() + &filler(1_050_000)));
+    for ending in ["\n", "\r"] {
+        let site = |log: String| Files::site().with(LOG_PATH, log.replace('\n', ending));
+        let is_found = |log: String| found(&reports(&site(log).read().unwrap())).len() == 2;
+        assert!(is_found(filler(3 << 20) + LOG + &filler(1_000_000)));
+        assert!(!is_found(LOG.to_owned() + &filler(1_050_000)));
+    }
 }

@@ -34,7 +34,7 @@ pub fn connect_within(kubeconfig: &str, limits: &Limits) -> Connection {
 }
 
 /// The text as editors and shells save it.
-pub fn encodings(text: &str) -> [(&'static str, Vec<u8>); 4] {
+pub fn encodings(text: &str) -> [(&'static str, Vec<u8>); 5] {
     let crlf = text.replace('\n', "\r\n");
     let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{crlf}").encode_utf16().flat_map(bytes).collect();
     [
@@ -42,6 +42,7 @@ pub fn encodings(text: &str) -> [(&'static str, Vec<u8>); 4] {
         ("UTF-8 with BOM", format!("\u{feff}{text}").into_bytes()),
         ("UTF-16LE", utf16(u16::to_le_bytes)),
         ("UTF-16BE", utf16(u16::to_be_bytes)),
+        ("CR", text.replace('\n', "\r").into_bytes()),
     ]
 }
 

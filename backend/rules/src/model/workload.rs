@@ -319,7 +319,7 @@ impl Log {
     pub const WEBHOOK: &str = "validator.nodeconfig.acm.vmware.com";
 
     pub fn read(text: &str) -> Self {
-        let lines = text.lines().rev().map(timed);
+        let lines = text.rsplit(['\n', '\r']).map(timed);
         let failure =
             lines.clone().find(|(_, line)| line.contains("failed calling webhook") && line.contains(Self::WEBHOOK));
         Self {
