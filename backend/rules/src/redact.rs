@@ -13,6 +13,7 @@ use crate::text::in_domain;
 use crate::{Action, Edit, Path, Plan};
 
 pub(crate) const REDACTED: &str = "[redacted]";
+const MAX_PASSES: usize = 8;
 
 /// Fields whose text is free-form, and often holds a credential.
 const OPAQUE_FIELDS: &[&str] = &[
@@ -66,9 +67,20 @@ pub fn redact_text(text: &str) -> String {
         let compile = |(hint, pattern, replacement)| (hint, Regex::new(pattern).expect("a valid pattern"), replacement);
         patterns.map(compile).into()
     });
-    PATTERNS.iter().fold(text.to_owned(), |text, (hint, pattern, replacement)| {
-        if text.contains(hint) { pattern.replace_all(&text, *replacement).into_owned() } else { text }
-    })
+    let pass = |text: &str| {
+        PATTERNS.iter().fold(text.to_owned(), |text, (hint, pattern, replacement)| {
+            if text.contains(hint) { pattern.replace_all(&text, *replacement).into_owned() } else { text }
+        })
+    };
+    // One pattern's mask can complete another's match, and a snapshot's texts must read as the live ones did.
+    let mut text = text.to_owned();
+    for _ in 0..MAX_PASSES {
+        match pass(&text) {
+            same if same == text => break,
+            changed => text = changed,
+        }
+    }
+    text
 }
 
 /// Only what rules read of a log, since any other line could hold a credential. Findings stay the same.

@@ -85,6 +85,12 @@ fn without_access_to_secrets_a_scan_is_complete_and_ends_no_finding() {
 }
 
 #[test]
+fn a_mask_that_completes_another_pattern_is_settled_at_once() {
+    let once = redact_text("Unsupported value: x?token=hunter2: not a URL");
+    assert_eq!((once.as_str(), &redact_text(&once)), ("Unsupported value: \"[redacted]\" not a URL", &once));
+}
+
+#[test]
 fn messages_keep_their_meaning() {
     let plain = "failed to get secret: \"vsphere\" not found at https://vcenter.example/sdk, token is empty";
     assert_eq!(redact_text(plain), plain);
