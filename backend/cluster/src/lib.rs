@@ -27,5 +27,9 @@ pub fn install_crypto() {
 
 #[allow(deprecated, reason = "ring builds with a C compiler alone")]
 fn crypto() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    use rustls::crypto::ring::{default_provider, kx_group};
+
+    // rustls would offer P-384 first, whose arithmetic costs more than all the rest of a small cluster's handshake.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    rustls::crypto::CryptoProvider { kx_groups, ..default_provider() }
 }

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustls::NamedGroup::{X25519, secp256r1, secp384r1};
 use serde_json::{Value, json};
 use unstick_cluster::{ClusterError, Connection, Kubeconfig, Limits, decode};
 use unstick_lab::{ClosedPort, Server, SilentPort};
@@ -149,6 +150,18 @@ async fn a_server_name_a_path_and_skipped_verification_work() {
     let insecure = no_authority.cluster("insecure-skip-tls-verify", true);
     assert_eq!(insecure.identity().await.unwrap(), "stand-in");
     assert!(connect(&insecure.0.to_string()).skips_tls_verification());
+}
+
+/// An API server takes the group that is offered first. One built for FIPS has no X25519, and asks for another.
+#[tokio::test]
+async fn the_cheapest_key_exchange_is_offered_first_and_the_others_work() {
+    let authority = Identity::authority(P256);
+    let identity = authority.server("IP:127.0.0.1", "");
+    for (group, handshake) in [(X25519, "(Full)"), (secp256r1, "HelloRetry"), (secp384r1, "HelloRetry")] {
+        let peer = Peer::exchanging_keys_by(&identity, group);
+        assert_eq!(File::to(&peer, &authority).identity().await.unwrap(), "stand-in");
+        assert_says(peer.asked(), &[handshake]);
+    }
 }
 
 #[tokio::test]

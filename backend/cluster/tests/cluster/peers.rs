@@ -6,9 +6,10 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::{NamedGroup, ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 #[derive(Clone)]
@@ -57,6 +58,17 @@ impl Identity {
         let lab = Self { certificate: certificate.to_owned(), key: key.to_owned() };
         Self::new(key_command, &format!("-subj /O=system:masters/CN=tester {options}"), Some(&lab))
     }
+
+    fn serving(&self, takes: impl Fn(NamedGroup) -> bool) -> Arc<ServerConfig> {
+        unstick_cluster::install_crypto();
+        let mut provider = CryptoProvider::get_default().unwrap().as_ref().clone();
+        provider.kx_groups.retain(|group| takes(group.name()));
+        let certificate = CertificateDer::from_pem_slice(self.certificate.as_bytes()).unwrap();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
+        let builder =
+            ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
+        Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap())
+    }
 }
 
 /// Listens on loopback, and keeps what each connection asked for.
@@ -87,26 +99,32 @@ impl Peer {
 
     /// Answers every request with a namespace whose UID is `stand-in`.
     pub fn tls_server(identity: &Identity) -> Self {
-        Self::answering(identity, |_| ("200 OK", json!({ "metadata": { "uid": "stand-in" } })))
+        Self::answering(identity, stand_in)
     }
 
     /// `answer` gives the status and the body for a path.
-    #[allow(deprecated, reason = "the process has one provider")]
     pub fn answering(
         identity: &Identity,
         answer: impl Fn(&str) -> (&'static str, Value) + Clone + Send + 'static,
     ) -> Self {
-        unstick_cluster::install_crypto();
-        let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
-        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
-        let config =
-            Arc::new(ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
+        Self::answering_with(identity.serving(|_| true), answer)
+    }
+
+    /// As `tls_server`, with only this group for the key exchange.
+    pub fn exchanging_keys_by(identity: &Identity, only: NamedGroup) -> Self {
+        Self::answering_with(identity.serving(|group| group == only), stand_in)
+    }
+
+    fn answering_with(
+        config: Arc<ServerConfig>,
+        answer: impl Fn(&str) -> (&'static str, Value) + Clone + Send + 'static,
+    ) -> Self {
         Self::serve(move |socket, note| {
             let mut stream = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket);
             let head = head(&mut stream)?;
             let (status, body) = answer(head.split([' ', '?']).nth(1).unwrap_or_default());
             let body = body.to_string();
-            note(head);
+            note(format!("{head}{:?}", stream.conn.handshake_kind()));
             write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
             stream.flush()
         })
@@ -142,6 +160,10 @@ impl Peer {
             relay(client, to)
         })
     }
+}
+
+fn stand_in(_path: &str) -> (&'static str, Value) {
+    ("200 OK", json!({ "metadata": { "uid": "stand-in" } }))
 }
 
 fn head(stream: &mut impl Read) -> io::Result<String> {

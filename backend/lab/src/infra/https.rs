@@ -10,8 +10,10 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{NamedGroup, ServerConfig};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -32,8 +34,11 @@ static ACCEPTOR: LazyLock<TlsAcceptor> = LazyLock::new(|| {
     install_crypto();
     let certificate = CertificateDer::from_pem_slice(PKI.server.certificate.as_bytes()).expect("a certificate");
     let key = PrivateKeyDer::from_pem_slice(PKI.server.key.as_bytes()).expect("a key");
-    #[allow(deprecated, reason = "it takes the provider that was just installed")]
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key);
+    let mut provider = CryptoProvider::get_default().expect("a provider was just installed").as_ref().clone();
+    // An API server takes the client's first choice. rustls would insist on P-384, at the cost of a second round.
+    provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    let builder = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+    let config = builder.expect("usable versions").with_no_client_auth().with_single_cert(vec![certificate], key);
     TlsAcceptor::from(Arc::new(config.expect("the key fits the certificate")))
 });
 
