@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::future::Either;
 use futures::stream::{self, FuturesUnordered, Stream, StreamExt};
 use tokio_util::task::AbortOnDropHandle;
-use unstick_rules::{ClusterRef, Inventory, Query, Request, Settings, Snapshot};
+use unstick_rules::{ClusterRef, Inventory, Kind, Query, Request, Settings, Snapshot};
 
 use self::collector::{Collector, Pace};
 use self::secrets::Access;
@@ -99,7 +99,8 @@ impl Scan {
             }
             requests
         };
-        collector.gather(Pace::SideBySide, next).await;
+        let is_of_clusters = |request: &Request| matches!(request, Request::List(query) if query.kind == Kind::Cluster);
+        collector.gather(Pace::SideBySide, |seen| next(seen).into_iter().filter(is_of_clusters).collect()).await;
 
         let mut clusters = match &only {
             None => collector.inventory().clusters(),
@@ -107,10 +108,9 @@ impl Scan {
             Some(only) => vec![only.clone()],
         };
         clusters.retain(&wanted);
-        if !clusters.is_empty() {
-            let secrets = Request::List(Query::kubeconfig_secrets(only.as_ref()));
-            collector.gather(Pace::SideBySide, |_| vec![secrets.clone()]).await;
-        }
+        // Secrets are the longest list, so they start first and the others run beside them.
+        let secrets = (!clusters.is_empty()).then(|| Request::List(Query::kubeconfig_secrets(only.as_ref())));
+        collector.gather(Pace::SideBySide, |seen| secrets.iter().cloned().chain(next(seen)).collect()).await;
 
         let mut secrets = collector.take_secrets();
         let own = collector.finish(None);

@@ -83,6 +83,23 @@ async fn both_api_versions_are_scanned_politely() {
 }
 
 #[tokio::test]
+async fn secrets_are_listed_beside_the_other_kinds_and_only_where_there_are_clusters() {
+    let lab = Lab::start(Version::V1beta1).await;
+    let proxy = FaultyProxy::before(&lab);
+    observe(scan(&proxy.kubeconfig())).await;
+    assert_eq!(requests(&proxy, "secrets"), [""; 0]);
+
+    lab.create(ClusterSpec::new("retail", "shop").unreachable()).await;
+    let pauses = ["/secrets?", "/machines?"].map(|list| proxy.pause_before(When::any().path(list)));
+    let running = tokio::spawn(observe(scan_within(&proxy.kubeconfig(), Limits::new(Duration::from_secs(3600), 1))));
+    for pause in &pauses {
+        pause.reached().await;
+    }
+    pauses.into_iter().for_each(|pause| pause.resume());
+    assert_eq!(running.await.unwrap().len(), 2);
+}
+
+#[tokio::test]
 async fn pages_throttling_and_dropped_replies_change_nothing() {
     let lab = Lab::start(Version::V1beta1).await;
     lab.create(ClusterSpec::new("retail", "shop").fault(Fault::KubeletArgs).unreachable()).await;
