@@ -99,6 +99,23 @@ async fn the_commands_in_a_refusal_make_a_kubeconfig_that_is_accepted() {
 }
 
 #[test]
+fn https_proxy_applies_to_other_machines_and_yields_to_a_proxy_url() {
+    let [server, of_variable, of_file] = [(); 3].map(|()| ClosedPort::reserve());
+    let address = |port: &ClosedPort| format!("http://127.0.0.1:{}", port.port());
+    let check = |file: &Value| {
+        let script = format!("HTTPS_PROXY={} $0 check", address(&of_variable));
+        Desk::with_kubeconfig(&file.to_string()).shell(&script)
+    };
+    let mut file = parsed(&server.kubeconfig());
+    assert!(!check(&file).exits(2).stderr.contains("proxy"));
+    // Loopback still, though not written as one.
+    file["clusters"][0]["cluster"]["server"] = json!(format!("https://[::ffff:127.0.0.1]:{}", server.port()));
+    check(&file).refuses(&[&format!("the proxy {}", address(&of_variable))]);
+    file["clusters"][0]["cluster"]["proxy-url"] = json!(address(&of_file));
+    check(&file).refuses(&[&format!("the proxy {}", address(&of_file))]);
+}
+
+#[test]
 fn a_silent_cluster_ends_the_check_at_its_timeout() {
     let silent = SilentPort::reserve();
     let desk = Desk::with_kubeconfig(&silent.kubeconfig());

@@ -1,7 +1,7 @@
 //! `check` against real API servers.
 
 use serde_json::{Value, json};
-use unstick_lab::{ClusterSpec, Fault, Lab, Pool, Version};
+use unstick_lab::{ClusterSpec, Fault, Lab, Pool, Trouble, Version, When};
 
 use crate::support::{Desk, assert_says};
 
@@ -60,6 +60,20 @@ async fn an_unreachable_cluster_is_a_blind_spot_unless_it_is_filtered_out() {
     assert_eq!(names(&desk.run("check -o json --cluster mast").exits(3).json()["clusters"]), ["mast"]);
     assert!(proxy.requests().is_empty());
     desk.run("check --cluster shpo").refuses(&["matches no cluster"]);
+}
+
+#[tokio::test]
+async fn progress_shows_on_a_terminal_and_stays_out_of_the_result() {
+    let lab = Lab::start(Version::V1beta1).await;
+    let shop = lab.create(ClusterSpec::new("retail", "shop")).await;
+    let (desk, proxy) = (Desk::with_kubeconfig(&lab.kubeconfig()), shop.proxy().await);
+    for command in ["check -o json", "snapshot -o site"] {
+        // The bar is drawn while the cluster makes the command wait.
+        proxy.on(When::any(), Trouble::Throttle(1));
+        let on_terminal = format!("TERM=xterm script -qec \"stty cols 100 rows 24; $0 {command} >result\" /dev/null");
+        assert_says(desk.shell(&on_terminal).exits(0).stdout, &["0 of 1 workload clusters"]);
+        assert!(!desk.read("result").contains(['\x1b', '\r']));
+    }
 }
 
 #[tokio::test]
