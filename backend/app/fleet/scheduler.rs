@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use tokio::task::{self, JoinSet};
 
 use super::recorder::{Tally, record_failure};
+use super::scan_threads::ScanThreads;
 use super::scans::enqueue;
 use super::{scanner, silences};
 use crate::store::Db;
@@ -16,8 +17,12 @@ use crate::{App, Id, Result, Time};
 const TICK: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
-pub async fn run(app: App) {
-    let mut scheduler = Scheduler::new(app.clone());
+pub fn run(app: App) -> std::io::Result<impl Future<Output = ()>> {
+    Ok(keep_scheduling(Scheduler::new(app, ScanThreads::start()?)))
+}
+
+async fn keep_scheduling(mut scheduler: Scheduler) {
+    let app = scheduler.app.clone();
     let mut commits = app.store.commits();
     loop {
         if let Err(error) = scheduler.step().await {
@@ -26,11 +31,12 @@ pub async fn run(app: App) {
             tokio::time::sleep(TICK).await;
         }
         tokio::select! {
-            () = app.stopping.cancelled() => return,
-            () = tokio::time::sleep(TICK) => {}
-            _ = commits.changed() => {}
-            Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.note_end(ended),
-        }
+                    // Scans give their database connections back before their threads end.
+        () = app.stopping.cancelled() => return scheduler.tasks.shutdown().await,
+                    () = tokio::time::sleep(TICK) => {}
+                    _ = commits.changed() => {}
+                    Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.note_end(ended),
+                }
     }
 }
 
@@ -39,18 +45,20 @@ struct Scheduler {
     has_started: bool,
     pruned: Option<Instant>,
     tasks: JoinSet<Result<Tally>>,
+    threads: ScanThreads,
     running: HashMap<task::Id, (Id, Instant)>,
     /// Ends that are not stored yet.
     ended: Vec<(Id, Result<Tally, String>)>,
 }
 
 impl Scheduler {
-    fn new(app: App) -> Self {
+    fn new(app: App, threads: ScanThreads) -> Self {
         Self {
             app,
             has_started: false,
             pruned: None,
             tasks: JoinSet::new(),
+            threads,
             running: HashMap::new(),
             ended: Vec::new(),
         }
@@ -122,7 +130,7 @@ impl Scheduler {
         db.commit().await?;
         for (scan, cluster) in ready {
             let app = self.app.clone();
-            let task = self.tasks.spawn(async move { scanner::scan(&app, cluster).await });
+            let task = self.tasks.spawn_on(async move { scanner::scan(&app, cluster).await }, self.threads.handle());
             self.running.insert(task.id(), (scan, Instant::now()));
         }
         Ok(())

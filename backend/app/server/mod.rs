@@ -1,6 +1,7 @@
 //! The HTTP server: starts it, and stops it.
 
 pub mod csv;
+mod descriptors;
 mod edge;
 pub mod folder;
 mod idempotency;
@@ -36,6 +37,7 @@ const DATABASE_GRACE: Duration = Duration::from_secs(5);
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     logging::init(options.log_format, options.log_level);
+    descriptors::raise_limit();
     let tls = options.tls_cert.as_deref().zip(options.tls_key.as_deref());
     let tls = tls.map(|(certificate, key)| tls::config(certificate, key)).transpose()?;
     let _lock = folder::lock(&options.data_dir)?;
@@ -52,7 +54,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let workers = vec![
         ("HTTP server", http_server(&app, listener, tls)?.map(log_failure).boxed()),
         ("signal handler", stop_on_signal(app.clone())?.boxed()),
-        ("scanner", fleet::run(app.clone()).boxed()),
+        ("scanner", fleet::run(app.clone()).context("cannot start the threads that scan")?.boxed()),
         ("executor", remediation::run(app.clone()).boxed()),
         ("notifier", notify::run(app.clone()).boxed()),
         ("housekeeper", access::run(app.clone()).boxed()),

@@ -45,9 +45,11 @@ impl Store {
         // `Full` keeps an acknowledged write through a power cut; `secure_delete` wipes replaced credentials.
         let writing = options.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         let writing = writing.synchronous(SqliteSynchronous::Full).pragma("secure_delete", "ON");
+        // All connections are opened now and kept. Each has a thread, and one that a scan opened would have its low priority.
         let pool = |size| {
-            let options = SqlitePoolOptions::new().max_connections(size).acquire_timeout(Duration::from_secs(60));
-            options.test_before_acquire(false)
+            let options = SqlitePoolOptions::new().min_connections(size).max_connections(size);
+            let options = options.idle_timeout(None).max_lifetime(None);
+            options.acquire_timeout(Duration::from_secs(60)).test_before_acquire(false)
         };
         let cannot_open = || format!("cannot open the database {}", path.display());
         let writer = pool(1).connect_with(writing).await.with_context(cannot_open)?;

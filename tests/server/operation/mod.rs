@@ -1,9 +1,10 @@
-//! Running the server: backups, stored formats, a full disk, and deployment.
+//! Running the server: backups, stored formats, a full disk, its resources, and deployment.
 
 mod backup;
 mod deploy;
 mod disk;
 mod formats;
+mod resources;
 
 use std::process::{Command, Output};
 
