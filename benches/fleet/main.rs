@@ -27,7 +27,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     rows: Vec<Row>,
     /// How often each command is timed. The median counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     runs: u16,
     /// The scans of the soak row. Memory is compared with that after a tenth of them
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(10..))]

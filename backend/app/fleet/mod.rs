@@ -10,7 +10,7 @@ pub mod preflight;
 pub mod probe;
 mod recorder;
 pub mod rule_settings;
-mod scan_threads;
+mod scan_thread;
 mod scanner;
 pub mod scans;
 mod schedule;

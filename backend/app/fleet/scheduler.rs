@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use tokio::task::{self, JoinSet};
 
 use super::recorder::{Tally, record_failure};
-use super::scan_threads::ScanThreads;
+use super::scan_thread::ScanThread;
 use super::scans::enqueue;
 use super::{scanner, silences};
 use crate::store::Db;
@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub fn run(app: App) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(keep_scheduling(Scheduler::new(app, ScanThreads::start()?)))
+    Ok(keep_scheduling(Scheduler::new(app, ScanThread::start()?)))
 }
 
 async fn keep_scheduling(mut scheduler: Scheduler) {
@@ -31,7 +31,7 @@ async fn keep_scheduling(mut scheduler: Scheduler) {
             tokio::time::sleep(TICK).await;
         }
         tokio::select! {
-                    // Scans give their database connections back before their threads end.
+                    // Scans give their database connections back before their thread ends.
         () = app.stopping.cancelled() => return scheduler.tasks.shutdown().await,
                     () = tokio::time::sleep(TICK) => {}
                     _ = commits.changed() => {}
@@ -45,20 +45,20 @@ struct Scheduler {
     has_started: bool,
     pruned: Option<Instant>,
     tasks: JoinSet<Result<Tally>>,
-    threads: ScanThreads,
+    thread: ScanThread,
     running: HashMap<task::Id, (Id, Instant)>,
     /// Ends that are not stored yet.
     ended: Vec<(Id, Result<Tally, String>)>,
 }
 
 impl Scheduler {
-    fn new(app: App, threads: ScanThreads) -> Self {
+    fn new(app: App, thread: ScanThread) -> Self {
         Self {
             app,
             has_started: false,
             pruned: None,
             tasks: JoinSet::new(),
-            threads,
+            thread,
             running: HashMap::new(),
             ended: Vec::new(),
         }
@@ -130,7 +130,7 @@ impl Scheduler {
         db.commit().await?;
         for (scan, cluster) in ready {
             let app = self.app.clone();
-            let task = self.tasks.spawn_on(async move { scanner::scan(&app, cluster).await }, self.threads.handle());
+            let task = self.tasks.spawn_on(async move { scanner::scan(&app, cluster).await }, self.thread.handle());
             self.running.insert(task.id(), (scan, Instant::now()));
         }
         Ok(())

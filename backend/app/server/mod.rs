@@ -54,7 +54,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let workers = vec![
         ("HTTP server", http_server(&app, listener, tls)?.map(log_failure).boxed()),
         ("signal handler", stop_on_signal(app.clone())?.boxed()),
-        ("scanner", fleet::run(app.clone()).context("cannot start the threads that scan")?.boxed()),
+        ("scanner", fleet::run(app.clone()).context("cannot start the thread that scans")?.boxed()),
         ("executor", remediation::run(app.clone()).boxed()),
         ("notifier", notify::run(app.clone()).boxed()),
         ("housekeeper", access::run(app.clone()).boxed()),

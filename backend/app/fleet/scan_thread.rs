@@ -1,23 +1,20 @@
-//! The threads that scans run on. They yield the processor to those that answer people and apply fixes.
+//! The thread that scans run on. It yields the processor to those that answer people and apply fixes.
+//!
+//! One is enough, since a scan mostly waits. With more, the allocator comes to keep a scan's worth of memory for each.
 
 use std::io;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// A scan mostly waits, and the allocator keeps a scan's worth of memory for each thread that has run one.
-const MOST_THREADS: usize = 4;
-
-pub struct ScanThreads {
+pub struct ScanThread {
     handle: Handle,
     runtime: Option<Runtime>,
 }
 
-impl ScanThreads {
+impl ScanThread {
     pub fn start() -> io::Result<Self> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
         let mut builder = Builder::new_multi_thread();
-        let runtime =
-            builder.worker_threads(threads).thread_name("scan").on_thread_start(yielding()).enable_all().build()?;
+        let runtime = builder.worker_threads(1).thread_name("scan").on_thread_start(yielding()).enable_all().build()?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
@@ -26,7 +23,7 @@ impl ScanThreads {
     }
 }
 
-impl Drop for ScanThreads {
+impl Drop for ScanThread {
     /// A runtime's own drop blocks, which async code must not.
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
