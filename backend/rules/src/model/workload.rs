@@ -306,34 +306,3 @@ impl Model for Event {
         &self.involved_object.name
     }
 }
-
-/// What rules read of a container's log.
-#[derive(Debug, Default)]
-pub struct Log {
-    /// The last line that says the nodeconfig validator could not be called, without its time.
-    pub webhook_failure: Option<(Option<Timestamp>, String)>,
-    pub newest: Option<Timestamp>,
-}
-
-impl Log {
-    pub const WEBHOOK: &str = "validator.nodeconfig.acm.vmware.com";
-
-    pub fn read(text: &str) -> Self {
-        let lines = text.rsplit(['\n', '\r']).map(timed);
-        let failure =
-            lines.clone().find(|(_, line)| line.contains("failed calling webhook") && line.contains(Self::WEBHOOK));
-        Self {
-            webhook_failure: failure.map(|(time, line)| (time, shortened(&redact_text(line), 1000))),
-            newest: lines.filter_map(|(time, _)| time).next(),
-        }
-    }
-}
-
-/// A line's time and the rest of it. With `kubectl logs --timestamps` it has two.
-fn timed(mut line: &str) -> (Option<Timestamp>, &str) {
-    let mut time = None;
-    while let Some((stamp, rest)) = line.split_once(' ').and_then(|(word, rest)| Some((word.parse().ok()?, rest))) {
-        (time, line) = (time.or(Some(stamp)), rest);
-    }
-    (time, line)
-}

@@ -1,5 +1,5 @@
 use serde_json::json;
-use unstick_rules::{Action, Kind, NoPlan, Progress, Request};
+use unstick_rules::{Action, Kind, NoPlan, Progress, Request, redact_log};
 
 use crate::cases::core_faults::{TIMEOUT, cordon_with_daemon, log_of};
 use crate::site::{Api, Site, push};
@@ -39,6 +39,21 @@ fn look_alikes_find_nothing() {
         let (mut site, node) = stalled();
         change(&mut site, &node);
         assert_eq!(site.found(), [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn what_comes_before_the_failure_in_its_line_hides_it_neither_live_nor_in_a_snapshot() {
+    for lead in ["é".repeat(2000), r#"Invalid value: {"login":"hunter2"}"#.to_owned()] {
+        let (mut site, _) = stalled();
+        let lengthened = |log: &str| log.replace("failed calling", &format!("{lead} failed calling"));
+        site.logs
+            .values_mut()
+            .for_each(|log| *log = lengthened(log).replace(TIMEOUT, &format!("{TIMEOUT} [retrying]")));
+        let live = site.finding(RULE);
+        assert!(live.fix.is_some() && !json!(live).to_string().contains("hunter2"), "{live:#?}");
+        site.logs.values_mut().for_each(|log| *log = redact_log(log));
+        assert_eq!(site.finding(RULE), live);
     }
 }
 
