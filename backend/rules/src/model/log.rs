@@ -1,11 +1,10 @@
-//! What rules read of a pod's log.
+//! What rules read of a container's log.
 
 use jiff::Timestamp;
 
 use crate::redact_text;
 use crate::text::shortened;
 
-/// What rules read of a container's log.
 #[derive(Debug, Default)]
 pub struct Log {
     /// The last line that says the nodeconfig validator could not be called, without its time.
@@ -28,14 +27,21 @@ impl Log {
 /// The line as evidence. The rule and a snapshot have only this, so no cut or mask before the failure may take it away.
 fn failure_in(line: &str) -> Option<String> {
     const LONGEST_LEAD: usize = 300;
-    let start_in = |text: &str| text.find("failed calling webhook").filter(|_| text.contains(Log::WEBHOOK));
-    let (start, whole) = (start_in(line)?, redact_text(line));
-    let kept = match start_in(&whole) {
+
+    let (start, whole) = (failed_call(line)?, redact_text(line));
+    let kept = match failed_call(&whole) {
         Some(lead) if lead <= LONGEST_LEAD => whole,
         Some(lead) => format!("…{}", &whole[lead..]),
         None => format!("…{}", redact_text(&line[start..])),
     };
     Some(shortened(&kept, 1000))
+}
+
+/// Where a text says that the validator could not be called. A structured log escapes the quotes around its name.
+fn failed_call(text: &str) -> Option<usize> {
+    let names_it = |rest: &str| rest.trim_start_matches([' ', ':', '"', '\'', '\\']).starts_with(Log::WEBHOOK);
+    let mut calls = text.match_indices("failed calling webhook");
+    calls.find(|(start, words)| names_it(&text[start + words.len()..])).map(|(start, _)| start)
 }
 
 /// A line's time and the rest of it. With `kubectl logs --timestamps` it has two.

@@ -5,6 +5,7 @@ use crate::cases::core_faults::{TIMEOUT, cordon_with_daemon, log_of};
 use crate::site::{Api, Site, push};
 
 const RULE: &str = "nodeconfig-stall";
+const VALIDATOR: &str = "validator.nodeconfig.acm.vmware.com";
 
 fn stalled() -> (Site, String) {
     let mut site = Site::healthy(Api::V1beta1);
@@ -22,13 +23,17 @@ pub fn restart_daemon(site: &mut Site) {
 #[test]
 fn look_alikes_find_nothing() {
     type OnNode = fn(&mut Site, &str);
-    let look_alikes: [(&str, OnNode); 7] = [
+    let look_alikes: [(&str, OnNode); 8] = [
         ("a drain", |site, _| drop(site.drain("md-0", 1))),
         ("a person's cordon", |site, _| {
             site.logs.values_mut().for_each(|log| *log = "profile is up to date\n".to_owned())
         }),
         ("kured", |site, node| site.annotate("Node", node, "weave.works/kured-reboot-in-progress", "2026-06-01")),
         ("SR-IOV", |site, node| site.annotate("Node", node, "sriovnetwork.openshift.io/state", "Draining")),
+        ("another webhook's failure", |site, _| {
+            let other = |log: &str| log.replace("webhook \"validator.", "webhook \"other.").replace("Post", VALIDATOR);
+            site.logs.values_mut().for_each(|log| *log = other(log))
+        }),
         ("an old line", |site, _| site.wait(30)),
         ("another node's pod", |site, _| {
             site.get("Pod", "nodeconfig")["spec"]["nodeName"] = json!(site.machine("md-1"))
@@ -55,6 +60,13 @@ fn what_comes_before_the_failure_in_its_line_hides_it_neither_live_nor_in_a_snap
         site.logs.values_mut().for_each(|log| *log = redact_log(log));
         assert_eq!(site.finding(RULE), live);
     }
+}
+
+#[test]
+fn the_line_counts_with_its_quotes_escaped() {
+    let (mut site, _) = stalled();
+    site.logs.values_mut().for_each(|log| *log = log.replace('"', "\\\""));
+    assert_eq!(site.found(), [RULE]);
 }
 
 #[test]
