@@ -31,7 +31,8 @@ fn look_alikes_find_nothing() {
         ("kured", |site, node| site.annotate("Node", node, "weave.works/kured-reboot-in-progress", "2026-06-01")),
         ("SR-IOV", |site, node| site.annotate("Node", node, "sriovnetwork.openshift.io/state", "Draining")),
         ("another webhook's failure", |site, _| {
-            let other = |log: &str| log.replace("webhook \"validator.", "webhook \"other.").replace("Post", VALIDATOR);
+            let other =
+                |log: &str| log.replace("webhook \"validator.", "webhook \"other.").replace("will retry", VALIDATOR);
             site.logs.values_mut().for_each(|log| *log = other(log))
         }),
         ("an old line", |site, _| site.wait(30)),
