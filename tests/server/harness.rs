@@ -13,7 +13,7 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_unstick");
 pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests-0123456789";
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(150);
+pub const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Polls until `look` gives a value. Its error says what it saw instead.
 pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Result<T, String>) -> T {

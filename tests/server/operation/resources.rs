@@ -7,7 +7,7 @@ use futures::future::join_all;
 use serde_json::json;
 use unstick_lab::{ClosedPort, SilentPort};
 
-use crate::harness::{BINARY, Server};
+use crate::harness::{BINARY, PATIENCE, Server};
 
 #[tokio::test]
 async fn more_silent_clusters_than_the_soft_limit_on_files_harm_no_other() {
@@ -21,7 +21,8 @@ async fn more_silent_clusters_than_the_soft_limit_on_files_harm_no_other() {
     let register = |number| {
         server.post("/clusters", json!({ "name": format!("mast-{number}"), "kubeconfig": silent.kubeconfig() }))
     };
-    join_all((0..100).map(register)).await.into_iter().for_each(|reply| drop(reply.expect(201)));
+    let replies = tokio::time::timeout(PATIENCE, join_all((0..100).map(register))).await;
+    replies.expect("a server that still takes requests").into_iter().for_each(|reply| drop(reply.expect(201)));
     let cluster = server.register("shop", &alive.kubeconfig()).await;
     assert_eq!(server.get(&format!("/clusters/{cluster}")).await.expect(200)["health"], "healthy");
     assert_eq!(server.items("/scans?state=running").await.len(), 100, "each still waits on its socket");
