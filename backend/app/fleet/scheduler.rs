@@ -31,12 +31,12 @@ async fn keep_scheduling(mut scheduler: Scheduler) {
             tokio::time::sleep(TICK).await;
         }
         tokio::select! {
-                    // Scans give their database connections back before their thread ends.
-        () = app.stopping.cancelled() => return scheduler.tasks.shutdown().await,
-                    () = tokio::time::sleep(TICK) => {}
-                    _ = commits.changed() => {}
-                    Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.note_end(ended),
-                }
+            // Scans give their database connections back before their thread ends.
+            () = app.stopping.cancelled() => return scheduler.tasks.shutdown().await,
+            () = tokio::time::sleep(TICK) => {}
+            _ = commits.changed() => {}
+            Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.note_end(ended),
+        }
     }
 }
 

@@ -45,7 +45,7 @@ impl Store {
         // `Full` keeps an acknowledged write through a power cut; `secure_delete` wipes replaced credentials.
         let writing = options.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         let writing = writing.synchronous(SqliteSynchronous::Full).pragma("secure_delete", "ON");
-        // All connections are opened now and kept. Each has a thread, and one that a scan opened would have its low priority.
+        // All are opened now and kept: a connection has a thread, which would inherit a scan's low priority.
         let pool = |size| {
             let options = SqlitePoolOptions::new().min_connections(size).max_connections(size);
             let options = options.idle_timeout(None).max_lifetime(None);
