@@ -117,7 +117,12 @@ impl Server {
 
     /// `unstick` with this server's environment and data folder.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
+        self.command_of(BINARY, arguments)
+    }
+
+    /// The same for a program that goes on to run `unstick`.
+    pub fn command_of(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).envs(self.env.clone()).env("UNSTICK_DATA_DIR", self.data_dir());
         command.env("UNSTICK_LISTEN", "127.0.0.1:0").current_dir(self.folder());
         command

@@ -77,9 +77,7 @@ fn serve_after_mounting(server: &Server, script: &str) -> Option<Command> {
         eprintln!("not run: this test needs `unshare --map-root-user --mount`");
         return None;
     }
-    let usual = server.command(&[]);
-    let mut command = Command::new("unshare");
-    command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(server.folder());
-    command.args(namespace).args(["sh", "-ec", &format!("{script}; exec \"$0\" serve"), BINARY]);
+    let mut command = server.command_of("unshare", &namespace);
+    command.args(["sh", "-ec", &format!("{script}; exec \"$0\" serve"), BINARY]);
     Some(command)
 }

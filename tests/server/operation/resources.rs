@@ -1,7 +1,6 @@
 //! What a large fleet asks of the machine: open files, and a share of the processor.
 
 use std::fs;
-use std::process::Command;
 
 use futures::future::join_all;
 use serde_json::json;
@@ -12,10 +11,7 @@ use crate::harness::{BINARY, PATIENCE, Server};
 #[tokio::test]
 async fn more_silent_clusters_than_the_soft_limit_on_files_harm_no_other() {
     let (mut server, silent, alive) = (Server::stopped(&[]), SilentPort::reserve(), unstick_lab::Server::plain().await);
-    let usual = server.command(&[]);
-    let mut command = Command::new("sh");
-    command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.args(["-ec", "ulimit -Sn 64; exec \"$0\" serve --timeout 1h", BINARY]);
+    let command = server.command_of("sh", &["-ec", "ulimit -Sn 64; exec \"$0\" serve --timeout 1h", BINARY]);
     server.launch(command).await;
 
     let register = |number| {
