@@ -1,7 +1,7 @@
 //! What was approved is what runs.
 
 use serde_json::{Value, json};
-use unstick_lab::{Fault, StandIn, When};
+use unstick_lab::{Fault, StandIn, Trouble, When};
 
 use super::scene::*;
 
@@ -68,8 +68,8 @@ async fn a_change_just_before_the_write_makes_it_stale_and_is_kept() {
     assert_eq!(scene.shop.object().await["spec"], theirs);
 }
 
-#[tokio::test]
-async fn a_plan_is_made_again_after_a_crash_before_its_first_write() {
+/// The server dies with its first write on the way, and the pool grows while it is down.
+async fn crash_and_grow_the_pool() -> (Scene, Value) {
     let mut scene = Scene::of(Fault::PoolLabels).await;
     let fix = scene.propose(LABELS).await;
     let write = scene.proxy.pause_before(When::write());
@@ -77,8 +77,26 @@ async fn a_plan_is_made_again_after_a_crash_before_its_first_write() {
     write.reached().await;
     scene.server.kill();
     scene.lab.edit("Cluster", "retail", "shop", |cluster| pool(cluster, "md-0")["replicas"] = json!(3)).await;
+    (scene, fix)
+}
+
+#[tokio::test]
+async fn a_plan_is_made_again_after_a_crash_before_its_first_write() {
+    let (mut scene, fix) = crash_and_grow_the_pool().await;
     scene.restart_with(&["--fix-timeout", "1s"]).await;
     scene.ends(&fix, "stale", "Nothing was written").await;
+    assert_eq!(scene.writes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_changed_plan_is_stale_even_if_its_time_ran_out_while_its_write_was_in_doubt() {
+    let (mut scene, fix) = crash_and_grow_the_pool().await;
+    scene.proxy.on(When::any().always(), Trouble::Status(401));
+    scene.restart_with(&["--fix-timeout", "10ms"]).await;
+    scene.held_by(&fix, "retry").await;
+    scene.after_more_requests(6).await;
+    scene.proxy.behave();
+    scene.ends(&fix, "stale", "the plan would now be another. Nothing was written").await;
     assert_eq!(scene.writes(), [""; 0]);
 }
 

@@ -57,15 +57,16 @@ impl Worker {
             Standing::Waiting(reason) => Err(Obstacle::Passing(reason)),
             Standing::Stale(reason) if was_sent => self.settle_overwritten(turn, &connection, reason).await,
             Standing::Stale(reason) => Err(Obstacle::Stale(reason)),
-            // Nothing more is sent, so that the last write can be settled.
-            Standing::Ready if self.is_out_of_time() => {
-                let last_error = turn.remediation.waiting_for.first().map(|hold| hold.reason.clone());
-                Err(Obstacle::Passing(last_error.unwrap_or_else(|| "it took too long".to_owned())))
-            }
             Standing::Ready => {
+                // Also when it is out of time: a plan that has changed is stale, and only a failure stops a batch.
                 if !is_cleared {
                     self.require_open_gates(&turn.remediation).await?;
                     self.clear(&turn.remediation, turn.plan).await?;
+                }
+                // Nothing more is sent, so that the last write can be settled.
+                if self.is_out_of_time() {
+                    let last_error = turn.remediation.waiting_for.first().map(|hold| hold.reason.clone());
+                    return Err(Obstacle::Passing(last_error.unwrap_or_else(|| "it took too long".to_owned())));
                 }
                 self.write(turn, &connection).await
             }
