@@ -77,6 +77,7 @@ async fn files_and_sign_in_programs_work() {
     check(json!({ "tokenFile": "token" })).exits(0);
     check(login(json!({ "token": token }), "0")).exits(0);
     check(login(json!({ "clientCertificateData": certificate, "clientKeyData": key }), "0")).exits(0);
+    check(json!({ "auth-provider": { "name": "oidc", "config": { "id-token": token } } })).exits(0);
     check(json!({ "client-certificate": "admin.pem", "client-key": "lost.key" })).refuses(&["site/lost.key"]);
     let failed = check(login(json!({ "token": "hunter2" }), "7"));
     assert!(!failed.stderr.contains("hunter2"));
@@ -99,20 +100,26 @@ async fn the_commands_in_a_refusal_make_a_kubeconfig_that_is_accepted() {
 }
 
 #[test]
-fn https_proxy_applies_to_other_machines_and_yields_to_a_proxy_url() {
+fn https_proxy_applies_to_other_machines_and_yields_to_no_proxy_and_to_a_proxy_url() {
     let [server, of_variable, of_file] = [(); 3].map(|()| ClosedPort::reserve());
     let address = |port: &ClosedPort| format!("http://127.0.0.1:{}", port.port());
-    let check = |file: &Value| {
-        let script = format!("HTTPS_PROXY={} $0 check", address(&of_variable));
+    let check = |file: &Value, variables: &str| {
+        let script = format!("HTTPS_PROXY={} {variables} $0 check", address(&of_variable));
         Desk::with_kubeconfig(&file.to_string()).shell(&script)
     };
     let mut file = parsed(&server.kubeconfig());
-    assert!(!check(&file).exits(2).stderr.contains("proxy"));
+    assert!(!check(&file, "").exits(2).stderr.contains("proxy"));
     // Loopback still, though not written as one.
     file["clusters"][0]["cluster"]["server"] = json!(format!("https://[::ffff:127.0.0.1]:{}", server.port()));
-    check(&file).refuses(&[&format!("the proxy {}", address(&of_variable))]);
+    for variables in ["", "NO_PROXY=,site.example, no_proxy='*'"] {
+        check(&file, variables).refuses(&[&format!("the proxy {}", address(&of_variable))]);
+    }
+    for variables in ["NO_PROXY=,::ffff:127.0.0.1", "NO_PROXY= no_proxy='<local>, *'"] {
+        let direct = check(&file, variables).exits(2).stderr;
+        assert!(direct.contains(&server.port().to_string()) && !direct.contains("proxy"), "{direct}");
+    }
     file["clusters"][0]["cluster"]["proxy-url"] = json!(address(&of_file));
-    check(&file).refuses(&[&format!("the proxy {}", address(&of_file))]);
+    check(&file, "NO_PROXY='*'").refuses(&[&format!("the proxy {}", address(&of_file))]);
 }
 
 #[test]

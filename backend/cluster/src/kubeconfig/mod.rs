@@ -2,6 +2,7 @@
 
 mod file;
 mod local;
+mod no_proxy;
 mod rebuild;
 
 use std::fmt;
@@ -163,22 +164,14 @@ impl Context {
         let file: kube::config::Kubeconfig =
             serde_json::from_value(self.document()).map_err(|_| invalid("user", "has a field of the wrong type"))?;
         let mut config = kube::Config::try_from(file).map_err(|error| match error {
-            Kube::ParseProxyUrl(_) | Kube::ParseNoProxy(_) => {
-                invalid("proxy", "is not valid: see proxy-url, HTTPS_PROXY and NO_PROXY")
-            }
+            Kube::ParseProxyUrl(_) => invalid("proxy", "is not valid: see proxy-url and HTTPS_PROXY"),
             Kube::ParseClusterUrl(_) => invalid("server", "is not a URL"),
             _ => invalid("certificate-authority-data", "is not PEM"),
         })?;
-        // As in kubectl, NO_PROXY does not cancel a proxy-url, and HTTPS_PROXY does not apply to this machine.
-        if let Some(proxy) = self.cluster.get("proxy-url").and_then(Value::as_str) {
-            config.proxy_url = Some(proxy.parse().map_err(|_| invalid("proxy-url", "is not a URL"))?);
-        } else if config.cluster_url.host().is_some_and(is_loopback) {
+        // As in kubectl, NO_PROXY does not cancel a proxy-url.
+        if !self.cluster.contains_key("proxy-url") && no_proxy::exempts(&config.cluster_url) {
             config.proxy_url = None;
         }
         Ok(config)
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }

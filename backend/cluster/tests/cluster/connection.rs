@@ -133,6 +133,26 @@ async fn proxies_carry_the_connection() {
 }
 
 #[tokio::test]
+async fn an_https_proxy_gets_its_password_only_if_the_servers_authority_vouches_for_it() {
+    let (authority, closed) = (Identity::authority(P256), ClosedPort::reserve());
+    let behind = |proxy: &Peer| {
+        let file = File::to(proxy, &authority).cluster("server", format!("https://127.0.0.1:{}", closed.port()));
+        file.cluster("proxy-url", format!("https://ann:hunter2@127.0.0.1:{}", proxy.port))
+    };
+    let [trusted, stranger] =
+        [&authority, &Identity::authority(P256)].map(|issuer| Peer::https_proxy(&issuer.server("IP:127.0.0.1", "")));
+    assert_eq!(behind(&trusted).identity().await.unwrap(), "stand-in");
+    let login = BASE64_STANDARD.encode("ann:hunter2");
+    assert_says(trusted.asked(), &[&format!("CONNECT 127.0.0.1:{}", closed.port()), &login]);
+
+    assert_says(
+        behind(&stranger).failure().await,
+        &[&format!("the proxy https://127.0.0.1:{}", stranger.port), "certificate"],
+    );
+    assert_eq!(stranger.asked(), "");
+}
+
+#[tokio::test]
 async fn a_server_name_a_path_and_skipped_verification_work() {
     let authority = Identity::authority(P256);
     let peer = Peer::tls_server(&authority.server("DNS:api.shop.test", ""));

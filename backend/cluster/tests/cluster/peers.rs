@@ -119,14 +119,17 @@ impl Peer {
         config: Arc<ServerConfig>,
         answer: impl Fn(&str) -> (&'static str, Value) + Clone + Send + 'static,
     ) -> Self {
+        Self::serve(move |socket, note| answer_once(over_tls(&config, socket), &answer, note))
+    }
+
+    /// A proxy that is reached over TLS, and is itself the `tls_server` at the end of each tunnel.
+    pub fn https_proxy(identity: &Identity) -> Self {
+        let config = identity.serving(|_| true);
         Self::serve(move |socket, note| {
-            let mut stream = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket);
-            let head = head(&mut stream)?;
-            let (status, body) = answer(head.split([' ', '?']).nth(1).unwrap_or_default());
-            let body = body.to_string();
-            note(format!("{head}{:?}", stream.conn.handshake_kind()));
-            write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
-            stream.flush()
+            let mut tunnel = over_tls(&config, socket);
+            note(head(&mut tunnel)?);
+            tunnel.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            answer_once(over_tls(&config, tunnel), stand_in, note)
         })
     }
 
@@ -160,6 +163,23 @@ impl Peer {
             relay(client, to)
         })
     }
+}
+
+fn over_tls<S: Read + Write>(config: &Arc<ServerConfig>, socket: S) -> StreamOwned<ServerConnection, S> {
+    StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket)
+}
+
+fn answer_once(
+    mut stream: StreamOwned<ServerConnection, impl Read + Write>,
+    answer: impl Fn(&str) -> (&'static str, Value),
+    note: Note,
+) -> io::Result<()> {
+    let head = head(&mut stream)?;
+    let (status, body) = answer(head.split([' ', '?']).nth(1).unwrap_or_default());
+    let body = body.to_string();
+    note(format!("{head}{:?}", stream.conn.handshake_kind()));
+    write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
+    stream.flush()
 }
 
 fn stand_in(_path: &str) -> (&'static str, Value) {
