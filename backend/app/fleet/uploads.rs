@@ -15,7 +15,7 @@ use crate::store::access::audit;
 use crate::store::fleet::{clusters, scans};
 use crate::{App, Error, Result};
 
-/// An upload is held in memory, so it has a lower limit than a dump on disk.
+/// An upload is held in memory, and so is each file unpacked from it: their limit is lower than that of a dump on disk.
 pub const LARGEST_UPLOAD: usize = 256 << 20;
 
 /// Call it before reading the body.
@@ -27,7 +27,7 @@ pub fn require_permission(actor: &Actor) -> Result<()> {
 pub async fn upload(app: &App, actor: &Actor, name: &str, file: Bytes) -> Result<Scan> {
     require_permission(actor)?;
     let name = line("name", name, LONGEST_NAME)?;
-    let dump = tokio::task::spawn_blocking(move || Dump::from_bytes("the upload", &file));
+    let dump = tokio::task::spawn_blocking(move || Dump::from_bytes_within("the upload", &file, LARGEST_UPLOAD as u64));
     let dump = dump.await.map_err(anyhow::Error::from)?.map_err(|error| Error::invalid("file", error))?;
 
     let mut db = app.store.write().await?;

@@ -1,3 +1,7 @@
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::json;
 use unstick_lab::{ClusterSpec, Fault, Lab, Version};
 
@@ -38,6 +42,15 @@ async fn a_bad_upload_changes_nothing() {
     upload(&server, "site", "NAME   PHASE         AGE\nshop   Provisioned   3d\n").await.refused(400, "-o yaml");
     upload(&server, "site", "").await.expect(400);
     assert_eq!(server.finding(COUNT).await["cluster"]["name"], "shop");
+}
+
+#[tokio::test]
+async fn gzip_does_not_get_a_file_past_the_limit() {
+    let mut mebibyte = GzEncoder::new(Vec::new(), Compression::fast());
+    mebibyte.write_all(&[b'#'; 1 << 20]).unwrap();
+    let server = Server::start().await;
+    upload(&server, "site", mebibyte.finish().unwrap().repeat(257)).await.refused(400, "larger than 256 MiB");
+    assert!(server.items("/clusters").await.is_empty());
 }
 
 #[tokio::test]

@@ -29,6 +29,8 @@ pub enum DumpError {
     Unwritable { file: String, reason: String },
     #[error("the dump is larger than 2 GiB unpacked")]
     TooLarge,
+    #[error("{file} is larger than {} MiB unpacked: split it, or use `unstick check --from`", .limit >> 20)]
+    FileTooLarge { file: String, limit: u64 },
     #[error("the archive has a path that leaves its folder: {0}")]
     LeavesFolder(String),
     #[error("these are several snapshots: check one at a time")]
@@ -92,7 +94,12 @@ impl Dump {
 
     /// Reads one file or archive.
     pub fn from_bytes(file_name: &str, bytes: &[u8]) -> Result<Self, DumpError> {
-        let mut reader = Reader::default();
+        Self::from_bytes_within(file_name, bytes, MAX_BYTES)
+    }
+
+    /// The same, but refuses to hold a file of more than `largest_file` bytes in memory.
+    pub fn from_bytes_within(file_name: &str, bytes: &[u8], largest_file: u64) -> Result<Self, DumpError> {
+        let mut reader = Reader::holding_at_most(largest_file);
         archive::read_any(&layout::File::given(file_name, Vec::new()), bytes, &mut reader)?;
         reader.finish()
     }

@@ -23,6 +23,7 @@ type Place = Option<ClusterRef>;
 #[derive(Default)]
 pub(super) struct Reader {
     bytes: u64,
+    largest_file: Option<u64>,
     inventories: BTreeMap<Place, Inventory>,
     identities: BTreeMap<Place, String>,
     problems: Vec<(Place, String, String)>,
@@ -37,6 +38,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    pub fn holding_at_most(largest_file: u64) -> Self {
+        Self { largest_file: Some(largest_file), ..Self::default() }
+    }
+
     /// Other files are read only if they begin as objects do.
     pub fn must_be_readable(file: &File) -> bool {
         !file.is_litter() && (file.given || file.has_extension(&["yaml", "yml", "json"]) || file.log().is_some())
@@ -52,9 +57,10 @@ impl Reader {
         }
         let allowance = MAX_BYTES - self.bytes + 1;
         let mut content = content.take(allowance);
+        let limit = self.largest_file.unwrap_or(MAX_BYTES);
         let outcome = match file.log() {
             Some(_) => self.read_log(file, &mut content).map(|()| None),
-            None => self.read_text(file, &mut content),
+            None => self.read_text(file, &mut (&mut content).take(limit.saturating_add(1))),
         };
         self.bytes += allowance - content.limit();
         if self.bytes > MAX_BYTES {
@@ -62,6 +68,9 @@ impl Reader {
         }
         match outcome {
             Ok(None) => {}
+            Ok(Some(bytes)) if bytes.len() as u64 > limit => {
+                return Err(DumpError::FileTooLarge { file: file.shown.clone(), limit });
+            }
             Ok(Some(bytes)) if file.name() == manifest::FILE_NAME => {
                 let folder = file.parts.split_last().map_or(Vec::new(), |(_, folder)| folder.to_vec());
                 if self.manifest.replace((Manifest::parse(&file.shown, &bytes)?, folder)).is_some() {

@@ -38,6 +38,18 @@ fn more_than_two_gibibytes_are_refused_unread() {
 }
 
 #[test]
+fn a_cap_on_files_spares_logs_and_what_is_no_part_of_the_dump() {
+    const CAP: usize = 1 << 20;
+    let filled = |text: &str, size: usize| format!("#{}\n{text}", " ".repeat(size - text.len() - 2));
+    let site = Files::site().with(LOG_PATH, filled(LOG, 2 * CAP)).with("notes.txt", filled("", 2 * CAP));
+    let capped = |site: &Files| Dump::from_bytes_within("site.tar.gz", &gzip(&site.tar("")), CAP as u64);
+    let site = site.with("a.yaml", filled("", CAP));
+    assert_eq!(found(&reports(&capped(&site).unwrap())).len(), 2);
+    let refusal = capped(&site.with("b.yaml", filled("", CAP + 1))).err().unwrap();
+    assert_says(refusal, &["b.yaml in site.tar.gz", "larger than 1 MiB"]);
+}
+
+#[test]
 fn an_endless_name_is_refused() {
     let name = [header("././@LongLink", EntryType::GNULongName, 2 << 20), vec![b'a'; 2 << 20]].concat();
     assert_says(before_site(name).err().unwrap(), &["damaged"]);
