@@ -1,7 +1,7 @@
 services:
   unstick:
     build: .
-    image: unstick:0.1.0
+    image: unstick:0.2.0
     restart: unless-stopped
     ports:
       # Plain HTTP, so on this machine only. See docs/install.md before you widen it.

@@ -61,27 +61,64 @@ function showTimes() {
 /** @type {Map<string, string>} what the server last sent for each region */
 const served = new Map();
 
-/** @param {HTMLElement} region */
-function isBeingEdited(region) {
-  const focused = document.activeElement;
-  const isTyping = focused instanceof HTMLTextAreaElement || focused instanceof HTMLInputElement;
-  const hasTicks = region.querySelector("tbody input:checked") !== null;
-  return hasTicks || (isTyping && region.contains(focused) && focused.value !== "");
+/**
+ * Whether a person has changed a control, or is about to type in it.
+ * @param {Element} control
+ */
+function isInUse(control) {
+  const hasFocus = control === document.activeElement;
+  if (control instanceof HTMLSelectElement) {
+    const options = [...control.options];
+    const fallback = control.multiple || options.some((option) => option.defaultSelected) ? null : options[0];
+    return hasFocus || options.some((option) => option.selected !== (option.defaultSelected || option === fallback));
+  }
+  if (control instanceof HTMLInputElement && ["checkbox", "radio"].includes(control.type)) {
+    return control.checked !== control.defaultChecked;
+  }
+  const isText = control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement;
+  return isText && (hasFocus || control.value !== control.defaultValue);
 }
 
 /**
+ * What tells an element from the others of its region, from one refresh to the next.
+ * @param {Element} element
+ */
+function identity(element) {
+  const form = element.closest("form")?.getAttribute("action");
+  const name = element.getAttribute("name");
+  const choice = element.matches("[type=checkbox], [type=radio]") ? element.getAttribute("value") : null;
+  return JSON.stringify([element.tagName, form, name ?? element.getAttribute("href") ?? element.textContent, choice]);
+}
+
+/**
+ * Replaces a region's content, apart from the fields that are in use. Says whether it could: it cannot if such a field
+ * is gone, if rows of a table are ticked, or if the form edits something, since its revision must not move on unseen.
  * @param {HTMLElement} region
  * @param {HTMLElement} fresh
  */
 function replaceRegion(region, fresh) {
-  /** @param {Element | null} element */
-  const identity = (element) => element && `${element.getAttribute("href") ?? element.textContent}`;
-  const focused = region.contains(document.activeElement) ? identity(document.activeElement) : null;
-  const opened = all("details[id][open]", region).map((details) => details.id);
+  const controls = "input:not([type=hidden]), select, textarea";
+  /** @type {Map<Element, Element>} each fresh field, with the one in use that takes its place */
+  const kept = new Map();
+  for (const control of all(controls, region).filter(isInUse)) {
+    const field = control.closest("div.field");
+    const twin = all(controls, fresh).find((other) => identity(other) === identity(control))?.closest("div.field");
+    if (!field || !twin || control.closest("form")?.querySelector("[name=revision]")) return false;
+    kept.set(twin, field);
+  }
+  const focused = region.contains(document.activeElement) && document.activeElement && identity(document.activeElement);
+  const opened = all("details[open] > summary", region).map(identity);
+  const openedIds = all("details[id][open]", region).map((details) => details.id);
+
   region.replaceChildren(...fresh.childNodes);
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
-  const successor = all("a, button, summary", region).find((element) => identity(element) === focused);
+  for (const [twin, field] of kept) twin.replaceWith(field);
+  for (const summary of all("details > summary", region)) {
+    const details = summary.closest("details");
+    if (details?.id ? openedIds.includes(details.id) : opened.includes(identity(summary))) details?.setAttribute("open", "");
+  }
+  const successor = all(`a, button, summary, ${controls}`, region).find((element) => identity(element) === focused);
   successor?.focus({ preventScroll: true });
+  return true;
 }
 
 async function refresh() {
@@ -90,9 +127,8 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const fresh of all("[data-live]", page)) {
     const region = document.getElementById(fresh.id);
-    if (!region || served.get(fresh.id) === fresh.innerHTML || isBeingEdited(region)) continue;
-    served.set(fresh.id, fresh.innerHTML);
-    replaceRegion(region, fresh);
+    const content = fresh.innerHTML;
+    if (region && served.get(fresh.id) !== content && replaceRegion(region, fresh)) served.set(fresh.id, content);
   }
   document.title = page.title;
   root.dataset.poll = page.documentElement.dataset.poll ?? "";
@@ -151,6 +187,16 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
+/**
+ * A cluster's name is filled in from its context, and follows that until another name is typed.
+ * @param {HTMLSelectElement} context
+ */
+function followContext(context) {
+  const name = context.form?.elements.namedItem("name");
+  if (!(name instanceof HTMLInputElement)) return;
+  if (name.value === "" || [...context.options].some((option) => option.value === name.value)) name.value = context.value;
+}
+
 // Keyboard
 
 let previousKey = "";
@@ -203,6 +249,7 @@ addEventListener("click", ({ target }) => {
 });
 
 addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLSelectElement && target.name === "context") followContext(target);
   if (!(target instanceof HTMLInputElement) || target.type !== "checkbox") return;
   if (target.id === "use-shortcuts") preference("shortcuts", target.checked ? "on" : "off");
   else select(target);

@@ -6,13 +6,16 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use reqwest::{Certificate, Client, Identity, header};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use unstick_cluster::Limits;
 use unstick_lab::{Fleet, Recorded};
+
+use crate::measure::{self, Cost};
 
 /// As many as a scan reads from a management cluster at once.
 const LISTS_AT_ONCE: usize = 4;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     authority: String,
     identity: String,
@@ -36,6 +39,28 @@ impl Plan {
 
     pub fn requests(&self) -> usize {
         self.lists.iter().chain(&self.visits).map(Vec::len).sum()
+    }
+
+    /// The same requests, with those to the management cluster sent to another address.
+    pub fn by_way_of(&self, management: &str) -> Self {
+        let mut plan = self.clone();
+        plan.lists.iter_mut().flatten().for_each(|request| management.clone_into(&mut request.server));
+        plan
+    }
+
+    /// The same requests, for replies that are not compressed.
+    pub fn plain(mut self) -> Self {
+        let requests = self.lists.iter_mut().chain(&mut self.visits).flatten();
+        requests.for_each(|request| request.accept_encoding.clear());
+        self
+    }
+
+    /// Makes the requests, in a process of its own.
+    pub async fn replay(&self) -> Result<Cost> {
+        let file = NamedTempFile::new()?;
+        std::fs::write(&file, serde_json::to_vec(self)?)?;
+        let [program, plan] = [std::env::current_exe()?, file.path().to_owned()].map(|path| path.display().to_string());
+        Ok(measure::run(&[&program, "--bench", "bare", &plan], 0).await?.0)
     }
 
     fn client(&self) -> Result<Client> {
@@ -70,8 +95,11 @@ pub async fn as_helper(plan: &Path) -> Result<()> {
 }
 
 async fn discard(client: &Client, requests: &[Recorded]) -> Result<()> {
-    for Recorded { server, uri, accept, .. } in requests {
-        let request = client.get(format!("{server}{uri}")).header(header::ACCEPT, accept);
+    for Recorded { server, uri, accept, accept_encoding, .. } in requests {
+        let mut request = client.get(format!("{server}{uri}")).header(header::ACCEPT, accept);
+        if !accept_encoding.is_empty() {
+            request = request.header(header::ACCEPT_ENCODING, accept_encoding);
+        }
         let mut reply = request.send().await?.error_for_status()?;
         while reply.chunk().await?.is_some() {}
     }

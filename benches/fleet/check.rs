@@ -15,20 +15,20 @@ use crate::report::{Line, Target};
 
 const CORE_RULES: &str = "--rule=nodeconfig-stall,legacy-worker-count,kubelet-args-escaped,pool-labels-not-on-nodes";
 const SAMPLE: usize = 50;
-const FOUND_SOMETHING: i32 = 1;
+pub const FOUND_SOMETHING: i32 = 1;
 
-fn file(content: impl AsRef<[u8]>) -> Result<NamedTempFile> {
+pub fn file(content: impl AsRef<[u8]>) -> Result<NamedTempFile> {
     let file = NamedTempFile::new()?;
     std::fs::write(&file, content)?;
     Ok(file)
 }
 
-fn path(file: &NamedTempFile) -> String {
+pub fn path(file: &NamedTempFile) -> String {
     file.path().display().to_string()
 }
 
 /// A check counts only if it saw everything, and found the planted faults and no others.
-async fn check_through(kubeconfig: &str, fleet: &Fleet, flags: &[&str], stranded: &[&str]) -> Result<Cost> {
+pub async fn check_through(kubeconfig: &str, fleet: &Fleet, flags: &[&str], stranded: &[&str]) -> Result<Cost> {
     let kubeconfig = file(kubeconfig)?;
     let command = [BINARY, "check", "--output=json", "--kubeconfig", &path(&kubeconfig)];
     let (cost, output) = measure::run(&[&command, flags].concat(), FOUND_SOMETHING).await?;
@@ -59,7 +59,7 @@ fn rule(fault: Fault) -> &'static str {
     }
 }
 
-async fn check(fleet: &Fleet, flags: &[&str]) -> Result<Cost> {
+pub async fn check(fleet: &Fleet, flags: &[&str]) -> Result<Cost> {
     check_through(&fleet.management.kubeconfig(), fleet, flags, &[]).await
 }
 
@@ -73,7 +73,7 @@ pub async fn record(fleet: &Fleet) -> Result<Plan> {
 }
 
 /// The two take turns, so that a change in the machine's load strikes both.
-async fn in_turns(
+pub async fn in_turns(
     runs: usize,
     first: impl AsyncFn() -> Result<Cost>,
     second: impl AsyncFn() -> Result<Cost>,
@@ -87,11 +87,8 @@ async fn in_turns(
 }
 
 pub async fn against_bare_client(fleet: &Fleet, plan: &Plan, runs: usize) -> Result<Vec<Line>> {
-    let (requests, plan) = (plan.requests(), file(serde_json::to_vec(plan)?)?);
-    let command = [&std::env::current_exe()?.display().to_string(), "--bench", "bare", &path(&plan)];
-    let [ours, bare] =
-        in_turns(runs, async || check(fleet, &[]).await, async || Ok(measure::run(&command, 0).await?.0)).await?;
-    let detail = format!("{ours} against {bare}, for {requests} requests");
+    let [ours, bare] = in_turns(runs, async || check(fleet, &[]).await, async || plan.replay().await).await?;
+    let detail = format!("{ours} against {bare}, for {} requests", plan.requests());
     Ok(vec![Line::new(
         "Time of a full check, against a bare client",
         ours.seconds / bare.seconds,

@@ -1,12 +1,16 @@
 //! How Unstick copes with a large fleet: `cargo bench --bench fleet`. `docs/performance.md` explains each row.
 
 mod bare;
+mod board;
 mod check;
 mod database;
 mod measure;
+mod network;
 mod report;
+mod rules;
 mod server;
 mod serving;
+mod watching;
 
 use std::path::PathBuf;
 
@@ -55,9 +59,15 @@ enum Row {
     Memory,
     Growth,
     Requests,
+    Delay,
+    Wire,
+    Rules,
     Stuck,
     Silent,
+    Latency,
+    Hour,
     Pages,
+    Board,
     Database,
     Soak,
 }
@@ -107,9 +117,15 @@ async fn run(options: &Options) -> Result<()> {
             Row::Memory => check::memory_against_kubectl(&fleet, &plan).await?,
             Row::Growth => check::growth(&fleet, &Fleet::generate(version, clusters / 10).await, runs).await?,
             Row::Requests => check::requests(&fleet, &plan),
+            Row::Delay => network::with_delay(&fleet, &plan).await?,
+            Row::Wire => network::bytes_on_the_wire(&fleet, &plan).await?,
+            Row::Rules => rules::fifty(&fleet, runs).await?,
             Row::Stuck => check::stuck_tenth(&fleet, runs).await?,
             Row::Silent => serving::silent_tenth(&fleet).await?,
+            Row::Latency => watching::latency(&fleet).await?,
+            Row::Hour => watching::hour(&fleet).await?,
             Row::Pages => serving::pages(&fleet, options.findings).await?,
+            Row::Board => board::against_fleet_page(&fleet).await?,
             Row::Database => serving::database_growth(&fleet).await?,
             Row::Soak => serving::soak(&fleet, options.scans).await?,
         };

@@ -27,9 +27,13 @@ pub struct Server {
 impl Server {
     /// Registers the management cluster, which starts its first scan.
     pub async fn start(kubeconfig: &str) -> Result<Self> {
+        Self::with_schedule(kubeconfig, "off").await
+    }
+
+    async fn with_schedule(kubeconfig: &str, schedule: &str) -> Result<Self> {
         let data = tempfile::tempdir()?;
         let mut command = Command::new(BINARY);
-        command.args(["serve", "--listen=127.0.0.1:0", "--schedule=off", "--data-dir"]).arg(data.path());
+        command.args(["serve", "--listen=127.0.0.1:0", "--schedule", schedule, "--data-dir"]).arg(data.path());
         let process = Process::spawn(command.env("UNSTICK_ADMIN_TOKEN", TOKEN));
         let announced =
             || async { Some(process.output().split_once("listening on ")?.1.split_once('\n')?.0.to_owned()) };
@@ -47,6 +51,33 @@ impl Server {
         let server = Self::start(kubeconfig).await?;
         server.finish_scan().await?;
         Ok(server)
+    }
+
+    /// The same, with the management cluster watched. Its schedule brings no scan for years.
+    pub async fn watching(kubeconfig: &str) -> Result<Self> {
+        let server = Self::with_schedule(kubeconfig, "0 0 29 2 *").await?;
+        let watch = format!("/clusters/{}/watch", server.cluster);
+        let is_watching = || async { server.get(&watch).await.ok().filter(|watch| watch["state"] == "watching") };
+        eventually("the watch to start", is_watching).await;
+        server.finish_scan().await?;
+        Ok(server)
+    }
+
+    /// A reply of the API.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.call(self.http.get(self.api(path))).await
+    }
+
+    /// The reply of the API to a POST.
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
+        self.call(self.http.post(self.api(path)).json(body)).await
+    }
+
+    /// Asks for a scan, and waits until it has seen everything.
+    pub async fn rescan(&self) -> Result<()> {
+        self.request_scan().await?;
+        ensure!(self.finish_scan().await? == 0, "a scan had blind spots");
+        Ok(())
     }
 
     fn api(&self, path: &str) -> String {

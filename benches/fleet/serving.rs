@@ -113,17 +113,11 @@ pub async fn pages(fleet: &Fleet, findings: u32) -> Result<Vec<Line>> {
     Ok(compare(&by_size, 2.0, many, few).chain(compare("during a scan, against idle", 3.0, busy, idle)).collect())
 }
 
-async fn rescan(server: &Server) -> Result<()> {
-    server.request_scan().await?;
-    ensure!(server.finish_scan().await? == 0, "a scan had blind spots");
-    Ok(())
-}
-
 pub async fn database_growth(fleet: &Fleet) -> Result<Vec<Line>> {
     let server = Server::scanned(&fleet.management.kubeconfig()).await?;
     let mut database = server.database().await?;
     let (before, bytes) = (database.rows_by_table().await?, database.bytes().await?);
-    rescan(&server).await?;
+    server.rescan().await?;
     let mut added = database.rows_by_table().await?;
     added.iter_mut().for_each(|(table, rows)| *rows -= before[table]);
     added.retain(|_, rows| *rows != 0);
@@ -139,7 +133,7 @@ pub async fn soak(fleet: &Fleet, scans: u16) -> Result<Vec<Line>> {
     let server = Server::scanned(&fleet.fronted_kubeconfig()).await?;
     let mut resident = vec![server.resident_mib()?];
     for _ in 1..scans {
-        rescan(&server).await?;
+        server.rescan().await?;
         resident.push(server.resident_mib()?);
         if resident.len().is_multiple_of(10) {
             eprintln!("{:.0} MiB after {} scans", resident[resident.len() - 1], resident.len());

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: Unstick does not answer, so nothing watches the fleet.
 
+      - alert: UnstickNotRecording
+        expr: unstick_recording == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Unstick cannot write to its disk, so it records no scan and misses new faults.
+
       - alert: UnstickCriticalFindings
         expr: sum by (rule) (unstick_findings{severity="critical", state="open"}) > 0
         for: 15m

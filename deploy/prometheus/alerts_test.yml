@@ -7,6 +7,7 @@ tests:
       - {series: 'up{job="unstick"}', values: 1+0x12 0+0x12}
       - {series: 'unstick_findings{rule="etcd-unhealthy", severity="critical", state="open"}', values: 0+0x12 2+0x12}
       - {series: 'unstick_findings{rule="vm-deleted", severity="critical", state="silenced"}', values: 1+0x25}
+      - {series: unstick_recording, values: 1+0x12 0+0x12}
       - {series: unstick_blind_clusters, values: 0+0x12 1+0x12}
       - {series: unstick_scan_overdue_seconds, values: 0+0x12 300+300x12}
       - {series: 'unstick_scans_total{outcome="failed"}', values: 4+0x12 5+1x12}
@@ -17,4 +18,4 @@ tests:
       - {expr: ALERTS, eval_time: 60m, exp_samples: []}
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 110m
-        exp_samples: [{labels: "{}", value: 8}]
+        exp_samples: [{labels: "{}", value: 9}]

@@ -112,23 +112,37 @@ async function violations(page) {
 }
 
 /**
+ * The ids and the times in UTC that the page shows in its own words. What it quotes, as code or as evidence, may hold them.
+ * @param {Page} page
+ */
+async function rawValues(page) {
+  const words = await page.locator("main").evaluate((main) => {
+    const copy = /** @type {HTMLElement} */ (main.cloneNode(true));
+    for (const quoted of copy.querySelectorAll("pre, code, textarea, .diff, .entry-details")) quoted.remove();
+    return copy.textContent ?? "";
+  });
+  return words.match(/.{0,30}([\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)/g) ?? [];
+}
+
+/**
  * What is wrong with the page in either theme, or on a phone. Saves its pictures if UNSTICK_SCREENSHOTS names a folder.
  * @param {Page} page
  * @param {string} name
+ * @param {{ withAxe?: boolean }} [options] axe-core takes most of the time, so leave it out for a page that it has seen
  */
-export async function inspect(page, name) {
+export async function inspect(page, name, { withAxe = true } = {}) {
   const folder = process.env.UNSTICK_SCREENSHOTS;
   const file = name.replace(/\W+/g, " ").trim().replaceAll(" ", "-");
   /** @param {string} view */
   const picture = async (view) => folder && page.screenshot({ path: join(folder, `${file}.${view}.png`), fullPage: true });
   const viewport = page.viewportSize() ?? DESKTOP;
-  const flaws = [];
+  const flaws = (await rawValues(page)).map((value) => `${name} shows a raw id or time: ${value}`);
 
   await page.setViewportSize(DESKTOP);
   for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
     await page.emulateMedia({ colorScheme });
     await picture(colorScheme);
-    flaws.push(...(await violations(page)).map((violation) => `${name}, ${colorScheme}: ${violation}`));
+    if (withAxe) flaws.push(...(await violations(page)).map((violation) => `${name}, ${colorScheme}: ${violation}`));
   }
   await page.setViewportSize(PHONE);
   await picture("phone");

@@ -207,7 +207,7 @@ await run({
     await press(page, "Approvals");
     await page.getByLabel("Select all").check();
     await press(page, "Make a batch");
-    await sees(page, "cell-2 goes first");
+    await sees(page, /cell-2 \(ran on .*\) goes first/);
     await sees(page, "No way back");
     const batch = page.url();
     await page.getByLabel("Apply it although Flux").check();

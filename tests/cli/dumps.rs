@@ -132,4 +132,14 @@ fn a_target_class_shows_what_it_would_refuse() {
     assert_says(desk.run("check --from site --target-class next.yaml").stdout, &["Upgrade: no-go", "cpus"]);
     desk.run("check --from site --target-class missing.yaml").refuses(&["missing.yaml"]);
     desk.run("check --from site --upgrade-to latest").refuses(&["not a Kubernetes version"]);
+    desk.run("check --from site --upgrade-to=").refuses(&["not a Kubernetes version"]);
+}
+
+#[test]
+fn a_filter_on_rules_hides_no_fault_from_a_verdict() {
+    let run = Desk::with_site().run("check --from site --upgrade-to v1.29.6 --rule cluster-left-paused -o json");
+    let report = run.exits(1).json();
+    let reasons = report["preflight"][0]["reasons"].as_array().unwrap();
+    assert_eq!(report["preflight"][0]["verdict"], "noGo");
+    assert!(reasons.iter().any(|reason| reason["rule"] == "nodeconfig-stall"), "{report}");
 }

@@ -87,7 +87,11 @@ fn sarif_has_what_github_demands_and_no_silenced_finding() {
     let fingerprints =
         [0, 1].map(|index| run["results"][index]["partialFingerprints"]["primaryLocationLineHash"].clone());
     assert!(fingerprints[0].is_string() && fingerprints[1].is_string() && fingerprints[0] != fingerprints[1], "{run}");
-    assert_eq!(run["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"], 1);
+    let places = [0, 1].map(|index| &run["results"][index]["locations"][0]["physicalLocation"]);
+    let files = places.map(|place| place["artifactLocation"]["uri"].as_str().unwrap());
+    assert_eq!(files, ["site/management.yaml", "site/workloads/retail/shop/objects.yaml"]);
+    let line = usize::try_from(places[0]["region"]["startLine"].as_u64().unwrap()).unwrap();
+    assert_eq!(desk.read(files[0]).lines().nth(line).map(str::trim), Some("kind: Cluster"));
     assert!(run["tool"]["driver"]["rules"][0]["fullDescription"]["text"].is_string());
 
     desk.replace(

@@ -102,4 +102,13 @@ async fn the_preflight_gives_each_cluster_a_verdict() {
     assert_eq!(verdicts("v1.29.6 --cluster shop", 0), ["go"]);
     assert_eq!(verdicts("1.29", 3), ["unknown", "go"]);
     assert_eq!(verdicts("v1.30.2 --fail-on critical", 1), ["noGo", "noGo"]);
+
+    let far = |format: &str| desk.run(&format!("check --upgrade-to v1.30.2 -o {format}")).exits(1);
+    let table = far("table").stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(table.contains("CLUSTER STAGE RUNNING HOPS NEXT HOP retail/mast blocked"), "{table}");
+    assert!(table.contains("retail/shop ready v1.28.7 v1.29, v1.30.2 go"), "{table}");
+    assert!(
+        far("markdown").stdout.contains("| retail/mast | blocked | v1.28.7 | v1.29, v1.30.2 | unknown | Not checked: ")
+    );
+    assert_eq!(far("json").json()["upgrade"][1]["stage"], "ready");
 }

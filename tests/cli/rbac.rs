@@ -60,10 +60,11 @@ fn writes_and_secrets_are_granted_only_on_request() {
             rules.flat_map(|rule| rule[field].as_array().unwrap()).map(|word| word.as_str().unwrap().to_owned());
         Vec::from_iter(words.collect::<std::collections::BTreeSet<_>>())
     };
-    for flags in ["", "--secrets", "--side workload"] {
-        assert_eq!(granted(flags, "verbs"), ["get", "list"]);
+    for flags in ["", "--secrets"] {
+        assert_eq!(granted(flags, "verbs"), ["get", "list", "watch"]);
     }
-    assert_eq!(granted("--fixes", "verbs"), ["create", "delete", "get", "list", "patch"]);
+    assert_eq!(granted("--side workload", "verbs"), ["get", "list"]);
+    assert_eq!(granted("--fixes", "verbs"), ["create", "delete", "get", "list", "patch", "watch"]);
     let has = |flags, resource: &str| granted(flags, "resources").contains(&resource.to_owned());
     assert!(has("--secrets", "secrets") && !has("--fixes", "secrets") && !has("--side workload --fixes", "clusters"));
     assert_says(desk.run("rbac --secrets").stderr, &["Warning", "every Secret"]);

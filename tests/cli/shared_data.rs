@@ -47,3 +47,12 @@ fn every_recorded_state_gives_its_finding_and_exit_code() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs ../shared/cases"]
+fn every_preflight_case_gets_its_verdict() {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/cases");
+    let mut judge = Desk::new().command("python3");
+    judge.current_dir(&cases).args(["judge.py", BINARY, "preflight"]);
+    Run::of(&mut judge).exits(0);
+}

@@ -6,6 +6,7 @@ mod first_password;
 pub mod housekeeping;
 mod oidc;
 mod passwords;
+mod reach;
 pub mod recovery;
 mod refusal_budget;
 pub mod refusals;
@@ -13,6 +14,7 @@ mod service;
 pub mod sessions;
 pub mod single_sign_on;
 pub mod tokens;
+mod unrecorded;
 pub mod users;
 
 pub use first_password::FIRST_ADMIN;

@@ -56,8 +56,7 @@ async fn set(store: &Store, name: &str, password: &SecretString, as_admin: bool)
         Some(user) if user.source == UserSource::Oidc => bail!("{name} signs in through the identity provider"),
         Some(user) => {
             if as_admin {
-                change_rights(&mut db, &actor, &user, &User { role: Role::Admin, clusters: None, ..user.clone() })
-                    .await?;
+                change_rights(&mut db, &actor, &user, &User { role: Role::Admin, limit: None, ..user.clone() }).await?;
             }
             set_password(&mut db, &actor, &user, &hash).await?;
             user

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 
 use super::refusal_budget::Budget;
+use super::unrecorded::UnrecordedSessions;
 use super::{attempts, oidc};
 use crate::domain::{Clock, Site, secret};
 use crate::store::Store;
@@ -38,6 +39,7 @@ pub struct Access {
     pub(super) data_dir: PathBuf,
     pub(super) admin_token_digest: Option<String>,
     pub(super) attempts: attempts::Attempts,
+    pub(super) unrecorded_sessions: UnrecordedSessions,
     pub(super) refusals: Budget,
     pub(super) oidc: Option<oidc::Provider>,
 }
@@ -51,6 +53,7 @@ impl Access {
         Ok(Self {
             admin_token_digest: admin_token.map(secret::digest),
             attempts: attempts::Attempts::default(),
+            unrecorded_sessions: UnrecordedSessions::default(),
             refusals: Budget::default(),
             oidc: oidc::Provider::new(&options.oidc)?,
             clock: store.clock(),

@@ -80,9 +80,7 @@ async fn open_session(access: &Access, client: Client, identity: &Identity) -> R
         db.commit().await?;
         return Err(Error::Forbidden("none of your groups has a role in Unstick: ask an admin".to_owned()));
     };
-    let secret = sessions::open(access, &mut db, client, &user).await?;
-    db.commit().await?;
-    Ok(secret)
+    sessions::open(access, db, client, user).await
 }
 
 fn provider(access: &Access) -> Result<(&Provider, RedirectUrl)> {
@@ -128,17 +126,17 @@ async fn admit(access: &Access, db: &mut Db, identity: &Identity, groups: &[Stri
     match (with_oidc_subject(db, &identity.subject).await?, rights) {
         (None, None) => Ok(None),
         (Some(user), None) => users::delete(db, &system, &user).await.map(|()| None),
-        (Some(before), Some((role, clusters))) => {
-            let user = User { role, clusters, ..before.clone() };
+        (Some(before), Some((role, limit))) => {
+            let user = User { role, limit, ..before.clone() };
             users::change_rights(db, &system, &before, &user).await?;
             Ok(Some(user))
         }
-        (None, Some((role, clusters))) => {
+        (None, Some((role, limit))) => {
             let mut name = user_name(identity);
             if named(db, &name).await?.is_some() {
                 name = format!("{name}#{:.8}", secret::digest(&identity.subject));
             }
-            let user = User::new(name, UserSource::Oidc, role, clusters, access.clock.now());
+            let user = User::new(name, UserSource::Oidc, role, limit, access.clock.now());
             users::add(db, &system, &user, Proof::OidcSubject(&identity.subject)).await?;
             Ok(Some(user))
         }

@@ -8,11 +8,13 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::first_password::discard_first_password;
-use super::{Access, passwords};
-use crate::domain::{Actor, ClusterId, Error, Page, Paging, Result, Role, User, UserFilter, UserId, UserSource, input};
+use super::{Access, passwords, reach};
+use crate::domain::{
+    Actor, ClusterId, Error, Limit, Limited, Page, Paging, Result, Role, User, UserFilter, UserId, UserSource, input,
+};
 use crate::store::Db;
 use crate::store::access::users::{self, Proof};
-use crate::store::access::{audit, reach, sessions, tokens};
+use crate::store::access::{audit, sessions, tokens};
 
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -26,6 +28,9 @@ pub struct NewUser {
     /// Limits the role to these clusters and the workload clusters that they manage.
     #[schema(value_type = Option<Vec<ClusterId>>, min_items = 1)]
     pub clusters: Option<BTreeSet<ClusterId>>,
+    /// In place of `clusters`: limits the role to the clusters whose labels match. Several, with `;` between them, add up.
+    #[schema(example = "env=prod")]
+    pub label_selector: Option<String>,
 }
 
 /// What is left out stays as it is.
@@ -33,10 +38,14 @@ pub struct NewUser {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct UserChange {
     pub role: Option<Role>,
-    /// Null lifts the limit.
+    /// Null lifts a limit to named clusters.
     #[serde(default, with = "serde_with::rust::double_option")]
     #[schema(value_type = Option<Vec<ClusterId>>, min_items = 1)]
     pub clusters: Option<Option<BTreeSet<ClusterId>>>,
+    /// Null lifts a limit by labels.
+    #[serde(default, with = "serde_with::rust::double_option")]
+    #[schema(value_type = Option<String>, example = "env=prod")]
+    pub label_selector: Option<Option<String>>,
     /// Also ends the user's sessions.
     #[schema(value_type = Option<String>, format = Password, min_length = 12, max_length = 1024)]
     pub password: Option<SecretString>,
@@ -74,7 +83,9 @@ pub async fn me(access: &Access, actor: &Actor) -> Result<Me> {
 
 pub async fn list(access: &Access, actor: &Actor, filter: &UserFilter, paging: &Paging) -> Result<Page<User>> {
     actor.require(Role::Admin)?;
-    let users = users::list(&mut access.store.read().await?, actor, filter, paging.after()?, paging.rows()?).await?;
+    let mut users = users::list(&mut access.store.read().await?, filter, paging.after()?).await?;
+    users.retain(|user| actor.covers(user.limit()));
+    users.truncate(paging.rows()? as usize);
     Ok(paging.page(users, |user| user.name.clone()))
 }
 
@@ -83,11 +94,13 @@ pub async fn get(access: &Access, actor: &Actor, id: UserId) -> Result<User> {
 }
 
 pub async fn create(access: &Access, actor: &Actor, new: NewUser) -> Result<User> {
-    actor.require_as_much_as(Role::Admin, new.clusters.as_ref())?;
-    let user = User::new(local_name(&new.name)?, UserSource::Local, new.role, new.clusters, access.clock.now());
+    actor.require(Role::Admin)?;
+    let limit = Limit::parse(new.clusters, new.label_selector.as_deref())?;
+    actor.require_as_much_as(Role::Admin, limit.as_ref())?;
+    let user = User::new(local_name(&new.name)?, UserSource::Local, new.role, limit, access.clock.now());
     let hash = passwords::hash("password", &new.password).await?;
     let mut db = access.store.write().await?;
-    check_clusters(&mut db, user.clusters.as_ref()).await?;
+    reach::require_known_clusters(&mut db, user.limit()).await?;
     add(&mut db, actor, &user, Proof::PasswordHash(&hash)).await?;
     db.commit().await?;
     Ok(user)
@@ -101,13 +114,16 @@ pub async fn update(access: &Access, actor: &Actor, id: UserId, change: UserChan
     }
     let mut db = access.store.write().await?;
     let before = managed_by(&mut db, actor, id).await?;
+    actor.require_unchanged(&before)?;
     let mut user = User { role: change.role.unwrap_or(before.role), ..before.clone() };
-    if let Some(clusters) = change.clusters {
-        actor.require_as_much_as(Role::Admin, clusters.as_ref())?;
-        check_clusters(&mut db, clusters.as_ref()).await?;
-        user.clusters = clusters;
-    }
     refuse_oidc(&user)?;
+    if change.clusters.is_some() || change.label_selector.is_some() {
+        let clusters = change.clusters.unwrap_or_else(|| before.clusters().filter(|named| !named.is_empty()));
+        let label_selector = change.label_selector.unwrap_or_else(|| before.label_selector());
+        user.limit = Limit::parse(clusters, label_selector.as_deref())?;
+        actor.require_as_much_as(Role::Admin, user.limit())?;
+        reach::require_known_clusters(&mut db, user.limit()).await?;
+    }
     change_rights(&mut db, actor, &before, &user).await?;
     keep_an_admin(&mut db, &before).await?;
     if let Some(hash) = &hash {
@@ -128,6 +144,7 @@ pub async fn remove(access: &Access, actor: &Actor, id: UserId) -> Result<()> {
     actor.require(Role::Admin)?;
     let mut db = access.store.write().await?;
     let user = managed_by(&mut db, actor, id).await?;
+    actor.require_unchanged(&user)?;
     delete(&mut db, actor, &user).await?;
     keep_an_admin(&mut db, &user).await?;
     db.commit().await?;
@@ -158,7 +175,7 @@ pub async fn change_password(access: &Access, actor: &Actor, change: PasswordCha
 async fn managed_by(db: &mut Db, actor: &Actor, id: UserId) -> Result<User> {
     actor.require(Role::Admin)?;
     let user = users::get(db, id).await?;
-    actor.require_as_much_as(user.role, user.clusters.as_ref())?;
+    actor.require_as_much_as(user.role, user.limit())?;
     Ok(user)
 }
 
@@ -172,17 +189,6 @@ pub(super) fn local_name(name: &str) -> Result<String> {
         return Err(Error::invalid("name", format!("the name {name} is kept for the audit log")));
     }
     Ok(name)
-}
-
-pub(super) async fn check_clusters(db: &mut Db, named: Option<&BTreeSet<ClusterId>>) -> Result<()> {
-    let Some((covered, named)) = reach::covered(db, named).await?.zip(named) else { return Ok(()) };
-    if named.is_empty() {
-        return Err(Error::invalid("clusters", "name at least one cluster, or give null for the whole fleet"));
-    }
-    match named.difference(&covered).next() {
-        Some(unknown) => Err(Error::invalid("clusters", format!("there is no cluster {unknown}"))),
-        None => Ok(()),
-    }
 }
 
 fn refuse_oidc(user: &User) -> Result<()> {
@@ -210,12 +216,13 @@ pub(super) async fn add(db: &mut Db, actor: &Actor, user: &User, proof: Proof<'_
         return Err(Error::Conflict(format!("there is already a user named {}", user.name)));
     }
     users::insert(db, user, proof).await?;
-    let detail = json!({ "role": user.role, "clusters": user.clusters, "source": user.source });
+    let mut detail = user.rights();
+    detail["source"] = json!(user.source);
     audit::record(db, actor, "user.create", None, &user.name, detail).await
 }
 
 pub(super) async fn change_rights(db: &mut Db, actor: &Actor, before: &User, user: &User) -> Result<()> {
-    let [from, to] = [before, user].map(|user| json!({ "role": user.role, "clusters": user.clusters }));
+    let [from, to] = [before, user].map(User::rights);
     if from == to {
         return Ok(());
     }

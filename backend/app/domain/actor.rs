@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use super::{ClusterId, Error, Result, SessionId, TokenId, UserId};
+use super::{ClusterId, Editable, Error, Limit, Result, Revision, SessionId, TokenId, UserId};
 
 /// Each role may do all that the ones before it may.
 #[derive(
@@ -64,6 +64,13 @@ impl Credential {
         self.session().and(self.user())
     }
 
+    pub fn token(self) -> Option<TokenId> {
+        match self {
+            Self::Token { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
     pub fn session(self) -> Option<SessionId> {
         match self {
             Self::Session { id, .. } => Some(id),
@@ -81,9 +88,13 @@ pub struct Actor {
     pub role: Role,
     /// The clusters that they are limited to, workload clusters of a named management cluster included.
     pub clusters: Option<BTreeSet<ClusterId>>,
+    /// The limit that gives them those clusters. They can hand out no more than this.
+    pub limit: Option<Limit>,
     pub credential: Credential,
     /// Where the request came from.
     pub address: Option<IpAddr>,
+    /// The revisions that the request may change, from its form or its `If-Match`. None if any will do.
+    pub expected_revisions: Option<Vec<Revision>>,
 }
 
 impl Actor {
@@ -93,7 +104,7 @@ impl Actor {
 
     /// The server itself, or a command run on its data folder.
     pub fn system() -> Self {
-        Self { role: Role::Admin, clusters: None, ..Self::powerless(Self::SYSTEM, None) }
+        Self { role: Role::Admin, clusters: None, limit: None, ..Self::powerless(Self::SYSTEM, None) }
     }
 
     /// A name for the audit log, with access to no cluster.
@@ -104,8 +115,10 @@ impl Actor {
             person,
             role: Role::Viewer,
             clusters: Some(BTreeSet::new()),
+            limit: Some(Limit::default()),
             credential: Credential::None,
             address,
+            expected_revisions: None,
         }
     }
 
@@ -139,12 +152,31 @@ impl Actor {
     }
 
     /// Demands all that a user or a token with these rights could do, so that nobody hands out more than they have.
-    pub fn require_as_much_as(&self, role: Role, clusters: Option<&BTreeSet<ClusterId>>) -> Result<()> {
+    pub fn require_as_much_as(&self, role: Role, limit: Option<&Limit>) -> Result<()> {
         self.require(role)?;
-        match (&self.clusters, clusters) {
-            (None, _) => Ok(()),
-            (Some(own), Some(clusters)) if clusters.is_subset(own) => Ok(()),
-            _ => Err(Error::Forbidden("this reaches beyond the clusters that your access is limited to".to_owned())),
+        if self.covers(limit) {
+            return Ok(());
+        }
+        let advice = self.label_selector().map(|own| format!(": it needs a label selector that includes `{own}`"));
+        let advice = advice.unwrap_or_default();
+        Err(Error::Forbidden(format!("this reaches beyond the clusters that your access is limited to{advice}")))
+    }
+
+    /// Whether a limit stays within their own, now and later. So one who is limited by labels cannot hand out a
+    /// cluster by name: it would stay handed out when its labels change.
+    pub fn covers(&self, limit: Option<&Limit>) -> bool {
+        self.limit.as_ref().is_none_or(|own| limit.is_some_and(|limit| limit.is_within(own)))
+    }
+
+    fn label_selector(&self) -> Option<String> {
+        self.limit.as_ref()?.label_selector()
+    }
+
+    /// Demands that they have seen it as it is now. Call it in the transaction that changes or removes it.
+    pub fn require_unchanged<T: Editable>(&self, stored: &T) -> Result<()> {
+        match &self.expected_revisions {
+            Some(expected) if !expected.contains(&stored.revision()) => Err(Error::Outdated(T::NOUN)),
+            _ => Ok(()),
         }
     }
 

@@ -15,6 +15,9 @@ pub enum Error {
     NotFound(&'static str),
     #[error("{0}")]
     Conflict(String),
+    /// A change was based on an old revision of the thing that has this noun.
+    #[error("there is a newer change to the {0} than the one that you saw, so nothing was saved")]
+    Outdated(&'static str),
     /// A cluster or another outside system did not give what the request needed.
     #[error("{0}")]
     Unavailable(String),

@@ -83,6 +83,10 @@ pub enum EventKind {
     #[serde(rename = "cluster.seen")]
     #[strum(serialize = "cluster.seen")]
     ClusterSeen,
+    /// A scan found a cluster of a campaign at another stage.
+    #[serde(rename = "campaign.stageChanged")]
+    #[strum(serialize = "campaign.stageChanged")]
+    CampaignStageChanged,
 }
 
 #[derive(Clone, Debug)]

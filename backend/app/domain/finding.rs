@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
-use unstick_rules::{Severity, TracedFinding};
+use unstick_rules::{Selector, Severity, TracedFinding};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ClusterId, FindingId, Time};
+use super::{ClusterId, Editable, FindingId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,14 @@ pub struct FindingRecord {
     pub finding: TracedFinding,
 }
 
+impl Editable for FindingRecord {
+    const NOUN: &'static str = "ticket link";
+
+    fn editable(&self) -> serde_json::Value {
+        serde_json::json!(self.ticket)
+    }
+}
+
 impl FindingRecord {
     /// Open or silenced, and still watched.
     pub fn is_live(&self) -> bool {
@@ -82,16 +90,21 @@ pub enum FindingOrder {
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub struct FindingFilter {
-    /// Archived findings are listed only when no state is asked for.
+    /// Archived findings are listed only when no state is asked for, or with `archived=true`.
     pub state: Option<FindingState>,
     pub rule: Option<String>,
     pub severity: Option<Severity>,
     /// A management cluster includes its workload clusters.
     pub cluster_id: Option<ClusterId>,
+    /// Only those of the clusters whose labels match, in Kubernetes' syntax.
+    #[param(value_type = Option<String>, example = "env=prod")]
+    pub label_selector: Option<Selector>,
+    pub archived: Option<bool>,
     pub has_fix: Option<bool>,
     /// Whether another finding explains it.
     pub is_symptom: Option<bool>,
-    /// Text in the summary, the rule, or the name of the subject or the cluster.
+    /// Words in the summary, the rule, the subject's kind or name, the name of the cluster or of its management
+    /// cluster, or the number of a ticket or a change request.
     pub q: Option<String>,
     #[param(inline)]
     pub sort: Option<FindingOrder>,

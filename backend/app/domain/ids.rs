@@ -45,12 +45,16 @@ ids! {
     FindingId,
     /// Names a scan.
     ScanId,
+    /// Names a pack of users' rules.
+    RulePackId,
     /// Names a silence.
     SilenceId,
     /// Names a remediation.
     RemediationId,
     /// Names a batch of remediations.
     BatchId,
+    /// Names a campaign.
+    CampaignId,
     /// Names a change request within Unstick.
     ChangeRequestId,
     /// Names an event.

@@ -183,6 +183,7 @@ impl Message {
             ClusterRemoved => "Removed".to_owned(),
             ClusterBlind => "Out of sight".to_owned(),
             ClusterSeen => "In sight again".to_owned(),
+            CampaignStageChanged => "At another stage of its upgrade".to_owned(),
         }
     }
 

@@ -1,8 +1,9 @@
 //! A remediation: a plan, what people decided about it, and how far it has come.
 
 use serde::{Deserialize, Serialize};
-use unstick_plan::executor::{Execution, RemediationState};
+use unstick_plan::executor::{Execution, JournalEntry, RemediationState};
 use unstick_plan::{ClosedGate, Gate, Plan};
+use unstick_rules::Selector;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{BatchId, ClusterId, FindingId, RemediationId, Time};
@@ -28,6 +29,9 @@ pub struct Remediation {
     pub waivers: Vec<Waiver>,
     pub batch: Option<BatchPlace>,
     pub has_backup: bool,
+    pub has_change_request: bool,
+    /// When its rollback was verified.
+    pub rolled_back_at: Option<Time>,
     pub execution: Execution,
 }
 
@@ -45,10 +49,34 @@ impl Remediation {
         self.batch.map(|place| place.batch_id)
     }
 
-    /// When it ended, or else when a person last moved it on.
+    /// When it last moved on.
     pub fn changed_at(&self) -> Time {
+        let execution = &self.execution;
+        let last_step = execution.journal.iter().filter_map(|entry| entry.at).max();
+        let executed_at = execution.finished_at.or(last_step).or(execution.started_at).map(Time);
         let approved_at = self.approval.as_ref().map(|approval| approval.at);
-        self.execution.finished_at.map(Time).or(approved_at).unwrap_or(self.proposal.at)
+        self.rolled_back_at.or(executed_at).or(approved_at).unwrap_or(self.proposal.at)
+    }
+
+    /// When a proposal goes stale unless it is approved. One with a change request waits for that however long it takes.
+    pub fn expires_at(&self) -> Option<Time> {
+        (self.state() == RemediationState::Proposed && !self.has_change_request).then_some(self.proposal.expires_at)
+    }
+
+    /// The dry run of its proposal, unless that left steps untried which the executor has tried since.
+    pub fn dry_run(&self) -> DryRun {
+        let (proposed, execution) = (&self.proposal.dry_run, &self.execution);
+        let (result, detail) = match proposed.result {
+            DryRunResult::Passed => return proposed.clone(),
+            _ if execution.has_written() && execution.journal.iter().all(JournalEntry::is_done) => {
+                (DryRunResult::Passed, "The API server accepted a dry run of each write just before it was sent.")
+            }
+            _ if execution.has_written() => {
+                (DryRunResult::Partial, "The API server accepted a dry run of each write that was carried out.")
+            }
+            _ => return proposed.clone(),
+        };
+        DryRun { result, detail: detail.to_owned() }
     }
 }
 
@@ -64,6 +92,7 @@ pub struct ProposalRecord {
     /// The keys that the proposer picked, or `None` for the default.
     pub keys: Option<Vec<String>>,
     pub dry_run: DryRun,
+    /// What would hold it. These are kept up to date until it is decided.
     pub closed_gates: Vec<ClosedGate>,
     /// How often this finding was fixed and came back in the 30 days before.
     pub recurrences: u32,
@@ -125,6 +154,9 @@ pub struct RemediationFilter {
     pub state: Option<RemediationState>,
     pub rule: Option<String>,
     pub cluster_id: Option<ClusterId>,
+    /// Only those of the clusters whose labels match, in Kubernetes' syntax.
+    #[param(value_type = Option<String>, example = "env=prod")]
+    pub label_selector: Option<Selector>,
     pub finding_id: Option<FindingId>,
     pub batch_id: Option<BatchId>,
     /// Only the rollbacks of this remediation.

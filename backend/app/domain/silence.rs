@@ -1,18 +1,19 @@
 //! Silences: findings that a team knows about, and does not want to hear of for a while.
 
 use serde::Deserialize;
-use unstick_rules::{Finding, Subject};
+use unstick_rules::{Finding, Selector, Subject};
 use utoipa::IntoParams;
 
-use super::{Cluster, ClusterId, SilenceId, Time};
+use super::{Actor, Cluster, ClusterId, FindingId, Result, Role, SilenceId, Time};
 
-/// It covers the findings that match all of `rule`, `clusterId` and `subject` that it names.
+/// It covers the findings that match all of `rule`, `clusterId`, `labelSelector` and `subject` that it names.
 #[derive(Clone, Debug)]
 pub struct Silence {
     pub id: SilenceId,
     pub rule: Option<String>,
     /// A management cluster includes its workload clusters, unless a subject is named.
     pub cluster_id: Option<ClusterId>,
+    pub label_selector: Option<Selector>,
     pub subject: Option<Subject>,
     pub reason: String,
     pub created_by: String,
@@ -29,9 +30,17 @@ impl Silence {
             && self.subject.as_ref().is_none_or(|subject| *subject == finding.subject)
     }
 
+    pub fn require_may_end(&self, actor: &Actor) -> Result<()> {
+        match self.cluster_id {
+            Some(cluster) => actor.require_on(Role::Operator, cluster),
+            None => actor.require_fleet_wide(Role::Operator),
+        }
+    }
+
     pub fn reaches(&self, cluster: &Cluster) -> bool {
         let management = cluster.management_id.filter(|_| self.subject.is_none());
         self.cluster_id.is_none_or(|id| id == cluster.id || Some(id) == management)
+            && self.label_selector.as_ref().is_none_or(|selector| cluster.matches(selector))
     }
 }
 
@@ -42,4 +51,6 @@ pub struct SilenceFilter {
     pub active: Option<bool>,
     pub rule: Option<String>,
     pub cluster_id: Option<ClusterId>,
+    /// Gives the active silences that cover this finding, whatever the other filters say.
+    pub finding_id: Option<FindingId>,
 }

@@ -18,6 +18,19 @@ pub fn one_line(text: &str, most: usize) -> String {
     clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
 }
 
+/// One line that Markdown shows as it is, even in a table.
+pub fn markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.replace(char::is_control, " ").trim_start().chars() {
+        let starts_list = matches!(character, '-' | '+' | '.' | ')') && escaped.bytes().all(|it| it.is_ascii_digit());
+        if starts_list || "\\`*_[]<>|#&~$@".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
+
 /// At most `most` characters, counted in UTF-16 as Jira and ServiceNow do. Of control characters, line feeds stay.
 pub fn clip(text: &str, most: usize) -> String {
     let printable = text.chars().map(|c| if c.is_control() && c != '\n' { ' ' } else { c });

@@ -1,12 +1,10 @@
 //! API tokens.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ClusterId, Role, Time, TokenId, UserId};
+use super::{Limit, Limited, Role, Time, TokenId, UserId};
 
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -18,8 +16,7 @@ pub struct Token {
     /// Who it acts for.
     pub person: String,
     pub role: Role,
-    /// The clusters that it is limited to, or null for the whole fleet.
-    pub clusters: Option<BTreeSet<ClusterId>>,
+    pub limit: Option<Limit>,
     pub state: TokenState,
     pub created_at: Time,
     pub expires_at: Time,
@@ -46,6 +43,12 @@ pub struct TokenFilter {
 /// How the audit log names a token.
 pub fn token_label(name: &str) -> String {
     format!("token:{name}")
+}
+
+impl Limited for Token {
+    fn limit(&self) -> Option<&Limit> {
+        self.limit.as_ref()
+    }
 }
 
 impl Token {

@@ -1,12 +1,11 @@
 //! The people who sign in.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ClusterId, Role, Time, UserId};
+use super::{Editable, Limit, Limited, Role, Time, UserId};
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -14,8 +13,7 @@ pub struct User {
     pub name: String,
     pub source: UserSource,
     pub role: Role,
-    /// The clusters that they are limited to, or null for the whole fleet.
-    pub clusters: Option<BTreeSet<ClusterId>>,
+    pub limit: Option<Limit>,
     pub created_at: Time,
     pub last_sign_in_at: Option<Time>,
 }
@@ -29,12 +27,31 @@ pub enum UserSource {
 }
 
 impl User {
-    pub fn new(name: String, source: UserSource, role: Role, clusters: Option<BTreeSet<ClusterId>>, now: Time) -> Self {
-        Self { id: UserId::generate(), name, source, role, clusters, created_at: now, last_sign_in_at: None }
+    pub fn new(name: String, source: UserSource, role: Role, limit: Option<Limit>, now: Time) -> Self {
+        Self { id: UserId::generate(), name, source, role, limit, created_at: now, last_sign_in_at: None }
     }
 
     pub fn is_fleet_admin(&self) -> bool {
-        self.role == Role::Admin && self.clusters.is_none()
+        self.role == Role::Admin && self.limit.is_none()
+    }
+
+    /// As the audit log records them.
+    pub fn rights(&self) -> Value {
+        json!({ "role": self.role, "clusters": self.clusters(), "labelSelector": self.label_selector() })
+    }
+}
+
+impl Limited for User {
+    fn limit(&self) -> Option<&Limit> {
+        self.limit.as_ref()
+    }
+}
+
+impl Editable for User {
+    const NOUN: &'static str = "user";
+
+    fn editable(&self) -> Value {
+        self.rights()
     }
 }
 

@@ -1,11 +1,15 @@
 //! Maintenance windows: when a fix may start.
 
+use std::fmt;
+
 use jiff::civil::{self, Weekday};
 use jiff::{Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use unstick_rules::Selector;
 use utoipa::ToSchema;
 
-use super::{Time, time_zone};
+use super::{Editable, Time, time_zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +37,7 @@ impl From<Weekday> for Day {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Window {
     /// The days on which it opens; every day if empty.
@@ -54,6 +58,9 @@ pub struct Window {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = Date)]
     pub last_day: Option<civil::Date>,
+    /// Limits it to the clusters whose labels match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_selector: Option<Selector>,
 }
 
 impl Window {
@@ -78,6 +85,35 @@ impl Window {
             .find(|(opens, closes)| opens < closes && now.0 < *closes)
             .map(|(opens, _)| Time(opens.max(now.0)))
             .ok_or_else(|| "the window never opens".to_owned())
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let days: Vec<_> = self.days.iter().map(|day| format!("{day:?}")).collect();
+        let days = if days.is_empty() { "Daily".to_owned() } else { days.join(", ") };
+        write!(f, "{days} {}–{} {}", self.start, self.end, self.time_zone)?;
+        for (word, day) in [("from", self.first_day), ("until", self.last_day)] {
+            if let Some(day) = day {
+                write!(f, " {word} {day}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// They apply to each cluster that has no windows of its own or from its management cluster.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FleetWindows {
+    pub windows: Vec<Window>,
+}
+
+impl Editable for FleetWindows {
+    const NOUN: &'static str = "list of windows";
+
+    fn editable(&self) -> Value {
+        json!(self)
     }
 }
 

@@ -1,15 +1,15 @@
 //! Registering, changing and removing clusters.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
-use unstick_cluster::{Connection, Kubeconfig, KubeconfigError};
-use unstick_rules::{Overview, Settings, TreeRow};
+use unstick_rules::{Overview, Selector, Settings, TreeRow};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Fleet, identity, rule_settings};
+use super::credentials::{Credentials, Proof, parse_kubeconfig};
+use super::{Fleet, identity, rule_settings, silencing, windows};
 use crate::domain::input::line;
 use crate::domain::{
     Actor, Cluster, ClusterId, Error, Health, LONGEST_CLUSTER_NAME, Page, Paging, Result, Role, Schedule, Source, Time,
@@ -17,10 +17,7 @@ use crate::domain::{
 };
 use crate::store::access::audit;
 use crate::store::fleet::{clusters, scans};
-use crate::store::{Db, settings, vault};
-
-/// A cluster that is slower is registered all the same, and known from its first scan on.
-const IDENTITY_WAIT: Duration = Duration::from_secs(3);
+use crate::store::{Db, settings};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -36,6 +33,11 @@ pub struct Registration {
     #[schema(example = "5m")]
     pub schedule: Option<String>,
     pub read_only: Option<bool>,
+    /// Labels to set on it in Unstick. A management cluster passes them on to its workload clusters.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// With true, credentials that the server refuses are not registered. A server that is down still is.
+    pub verify: Option<bool>,
 }
 
 /// A field that is left out stays as it is.
@@ -47,6 +49,8 @@ pub struct ClusterChange {
     #[schema(value_type = Option<String>, write_only)]
     pub kubeconfig: Option<SecretString>,
     pub context: Option<String>,
+    /// With false, the kubeconfig is saved even if it does not work.
+    pub verify: Option<bool>,
     /// Null returns it to the default.
     #[serde(default, with = "serde_with::rust::double_option")]
     #[schema(value_type = Option<String>, example = "5m")]
@@ -54,6 +58,8 @@ pub struct ClusterChange {
     pub read_only: Option<bool>,
     pub windows: Option<Vec<Window>>,
     pub rules: Option<Settings>,
+    /// Labels to set on it in Unstick. A null value removes one, and those that are not named stay.
+    pub labels: Option<BTreeMap<String, Option<String>>>,
 }
 
 #[derive(Clone, Default, Deserialize, IntoParams)]
@@ -64,6 +70,11 @@ pub struct ClusterFilter {
     pub q: Option<String>,
     pub health: Option<Health>,
     pub management_id: Option<ClusterId>,
+    /// Only the clusters whose labels match, in Kubernetes' syntax.
+    #[param(value_type = Option<String>, example = "env=prod")]
+    pub label_selector: Option<Selector>,
+    /// With true, the clusters that were removed, in place of those that are scanned.
+    pub removed: Option<bool>,
 }
 
 impl ClusterFilter {
@@ -71,6 +82,7 @@ impl ClusterFilter {
         let names = || format!("{} {}", cluster.name, cluster.reference()).to_lowercase();
         self.health.is_none_or(|health| cluster.health == health)
             && self.management_id.is_none_or(|management| cluster.management_id == Some(management))
+            && self.label_selector.as_ref().is_none_or(|selector| cluster.matches(selector))
             && self.q.as_ref().is_none_or(|text| names().contains(&text.trim().to_lowercase()))
     }
 }
@@ -78,21 +90,44 @@ impl ClusterFilter {
 /// Every cluster that the actor may see, by name.
 pub async fn visible(fleet: &Fleet, actor: &Actor) -> Result<Vec<Cluster>> {
     actor.require(Role::Viewer)?;
-    let mut all = clusters::all(&mut fleet.store.read().await?).await?;
-    all.retain(|cluster| actor.sees(cluster.id));
-    Ok(all)
+    Ok(as_seen_by(fleet, actor, clusters::all(&mut fleet.store.read().await?).await?))
+}
+
+/// Every removed cluster that the actor may see, by name.
+pub async fn removed(fleet: &Fleet, actor: &Actor) -> Result<Vec<Cluster>> {
+    actor.require(Role::Viewer)?;
+    Ok(as_seen_by(fleet, actor, clusters::removed(&mut fleet.store.read().await?).await?))
+}
+
+fn as_seen_by(fleet: &Fleet, actor: &Actor, all: Vec<Cluster>) -> Vec<Cluster> {
+    all.into_iter().filter(|cluster| actor.sees(cluster.id)).map(|cluster| aged(fleet, cluster)).collect()
+}
+
+/// Every cluster that leaves this module passes through here, so that old data never reads as healthy.
+fn aged(fleet: &Fleet, mut cluster: Cluster) -> Cluster {
+    cluster.note_age(&fleet.options.schedule, fleet.clock.now());
+    if fleet.store.outage().is_some() {
+        // No scan can be recorded, so what is stored may be out of date however recent it is.
+        cluster.mark_stale();
+    }
+    cluster
 }
 
 pub async fn list(fleet: &Fleet, actor: &Actor, filter: &ClusterFilter, paging: &Paging) -> Result<Page<Cluster>> {
     let key = |cluster: &Cluster| (cluster.name.clone(), cluster.id);
-    let clusters = visible(fleet, actor).await?.into_iter().filter(|cluster| filter.matches(cluster));
+    let all = if filter.removed == Some(true) { removed(fleet, actor).await? } else { visible(fleet, actor).await? };
+    let clusters = all.into_iter().filter(|cluster| filter.matches(cluster));
     let after: Option<(String, ClusterId)> = paging.after()?;
     let clusters = clusters.filter(|cluster| after.as_ref().is_none_or(|after| key(cluster) > *after));
     Ok(paging.page(clusters.take(paging.rows()? as usize).collect(), key))
 }
 
 pub async fn get(fleet: &Fleet, actor: &Actor, id: ClusterId) -> Result<Cluster> {
-    permitted(&mut fleet.store.read().await?, actor, Role::Viewer, id).await
+    Ok(aged(fleet, permitted(&mut fleet.store.read().await?, actor, Role::Viewer, id).await?))
+}
+
+pub async fn get_even_if_removed(fleet: &Fleet, actor: &Actor, id: ClusterId) -> Result<Cluster> {
+    Ok(aged(fleet, permitted_even_if_removed(&mut fleet.store.read().await?, actor, Role::Viewer, id).await?))
 }
 
 /// Its control plane, pools and machines at the last scan.
@@ -111,13 +146,22 @@ pub async fn tree(fleet: &Fleet, actor: &Actor, id: ClusterId) -> Result<Vec<Tre
 
 /// The cluster of this id, or the one that it proved to be, if the actor has the role there.
 pub(super) async fn permitted(db: &mut Db, actor: &Actor, role: Role, id: ClusterId) -> Result<Cluster> {
+    match permitted_even_if_removed(db, actor, role, id).await? {
+        Cluster { removed_at: Some(_), .. } => {
+            Err(Error::NotFound("cluster: it was removed, and only its history is kept"))
+        }
+        cluster => Ok(cluster),
+    }
+}
+
+async fn permitted_even_if_removed(db: &mut Db, actor: &Actor, role: Role, id: ClusterId) -> Result<Cluster> {
     actor.require(role)?;
     let mut cluster = clusters::get(db, id).await?;
     while let Some(survivor) = cluster.merged_into {
         cluster = clusters::get(db, survivor).await?;
     }
     actor.require_on(role, cluster.id)?;
-    if cluster.removed_at.is_some() { Err(Error::NotFound("cluster")) } else { Ok(cluster) }
+    Ok(cluster)
 }
 
 pub async fn register(fleet: &Fleet, actor: &Actor, registration: Registration) -> Result<Cluster> {
@@ -125,49 +169,61 @@ pub async fn register(fleet: &Fleet, actor: &Actor, registration: Registration) 
     let name = line("name", &registration.name, LONGEST_CLUSTER_NAME)?;
     let schedule = parse_schedule(registration.schedule, fleet.clock.now())?;
     let only_namespace = parse_namespace(registration.namespace)?;
-    let credentials = Credentials::check(fleet, &registration.kubeconfig, registration.context.as_deref()).await?;
+    let kubeconfig = parse_kubeconfig(&registration.kubeconfig, registration.context.as_deref())?;
+    let proof = if registration.verify == Some(true) { Proof::NotRefused } else { Proof::Nothing };
+    let credentials = Credentials::check(fleet, kubeconfig, only_namespace.as_deref(), proof).await?;
 
     let mut db = fleet.store.write().await?;
     credentials.require_no_overlap(&mut db, only_namespace.as_deref()).await?;
     let mut cluster = match identity::holder(&mut db, credentials.identity.as_deref()).await? {
         Some(known) if known.has_credentials => {
-            let message = format!("this cluster is already registered as `{}` ({})", known.name, known.id);
-            return Err(Error::Conflict(message));
+            return Err(Error::Conflict(format!("this cluster is already registered as `{}`", known.name)));
         }
         Some(known) if only_namespace.is_none() => known,
-        _ => identity::add(&mut db, &name, Source::Kubeconfig, None, Some(&actor.name)).await?,
+        _ => {
+            let former = credentials.former_cluster(&mut db, &name, only_namespace.as_deref()).await?;
+            let added = identity::add_or_restore(&mut db, former, &name, Source::Kubeconfig, None, Some(&actor.name));
+            // What a registration can say is taken from this one, not from that of a former cluster.
+            Cluster { schedule: None, read_only: false, ..added.await? }
+        }
     };
     (cluster.name, cluster.only_namespace) = (name, only_namespace);
     cluster.schedule = schedule.or(cluster.schedule);
     cluster.read_only = registration.read_only.unwrap_or(cluster.read_only);
+    cluster.label_sources.assign(registration.labels.into_iter().map(|(key, value)| (key, Some(value))))?;
     require_free_name(&mut db, &cluster).await?;
     credentials.store(fleet, &mut db, &mut cluster).await?;
     save(fleet, &mut db, &mut cluster).await?;
     scans::enqueue(&mut db, cluster.id, Some(&actor.name)).await?;
-    let detail = json!({ "server": cluster.server, "namespace": cluster.only_namespace, "schedule": cluster.schedule, "readOnly": cluster.read_only });
+    let detail = json!({
+        "server": cluster.server, "namespace": cluster.only_namespace, "schedule": cluster.schedule,
+        "readOnly": cluster.read_only, "labels": cluster.label_sources.assigned,
+    });
     audit::record(&mut db, actor, "cluster.register", Some(cluster.id), &cluster.name, detail).await?;
     db.commit().await?;
-    Ok(cluster)
+    Ok(aged(fleet, cluster))
 }
 
 pub async fn change(fleet: &Fleet, actor: &Actor, id: ClusterId, change: ClusterChange) -> Result<Cluster> {
-    if change.kubeconfig.is_some() {
-        // Credentials decide which cluster a row stands for, and could lead beyond a limited admin's reach.
+    if change.kubeconfig.is_some() || change.labels.is_some() {
+        // Credentials decide which cluster a row stands for, and labels who sees it and what guards its fixes.
         actor.require_fleet_wide(Role::Admin)?;
     }
-    permitted(&mut fleet.store.read().await?, actor, Role::Admin, id).await?;
+    let before = permitted(&mut fleet.store.read().await?, actor, Role::Admin, id).await?;
     let detail = json!({
-        "name": change.name, "credentialsReplaced": change.kubeconfig.is_some(), "schedule": change.schedule,
-        "readOnly": change.read_only, "windows": change.windows, "rules": change.rules,
+        "name": change.name, "credentialsReplaced": change.kubeconfig.is_some(), "verify": change.verify,
+        "schedule": change.schedule,
+        "readOnly": change.read_only, "windows": change.windows, "rules": change.rules, "labels": change.labels,
     });
     let credentials = match &change.kubeconfig {
-        Some(text) => Some(Credentials::check(fleet, text, change.context.as_deref()).await?),
+        Some(text) => Some(check_replacement(fleet, &before, text, &change).await?),
         None if change.context.is_some() => return Err(Error::invalid("context", "context needs a kubeconfig")),
         None => None,
     };
 
     let mut db = fleet.store.write().await?;
     let mut cluster = permitted(&mut db, actor, Role::Admin, id).await?;
+    actor.require_unchanged(&cluster)?;
     if let Some(name) = change.name {
         cluster.name = line("name", &name, LONGEST_CLUSTER_NAME)?;
         require_free_name(&mut db, &cluster).await?;
@@ -176,14 +232,12 @@ pub async fn change(fleet: &Fleet, actor: &Actor, id: ClusterId, change: Cluster
         cluster.schedule = parse_schedule(schedule, fleet.clock.now())?;
     }
     cluster.read_only = change.read_only.unwrap_or(cluster.read_only);
-    if let Some(windows) = change.windows {
-        for window in &windows {
-            window.opening(fleet.clock.now()).map_err(|error| Error::invalid("windows", error))?;
-        }
-        cluster.windows = windows;
+    if let Some(new) = change.windows {
+        windows::validate(&new, fleet.clock.now())?;
+        cluster.windows = new;
     }
     if let Some(rules) = change.rules {
-        rule_settings::validate(&rules)?;
+        rule_settings::validate(&mut db, &rules).await?;
         cluster.rules = rules;
     }
     if let Some(credentials) = credentials {
@@ -191,38 +245,79 @@ pub async fn change(fleet: &Fleet, actor: &Actor, id: ClusterId, change: Cluster
         credentials.store(fleet, &mut db, &mut cluster).await?;
         scans::enqueue(&mut db, cluster.id, Some(&actor.name)).await?;
     }
+    let is_relabelled = change.labels.is_some();
+    cluster.label_sources.assign(change.labels.unwrap_or_default())?;
     save(fleet, &mut db, &mut cluster).await?;
+    if is_relabelled {
+        let mut affected = clusters::of_management(&mut db, cluster.id).await?;
+        affected.push(cluster.clone());
+        silencing::apply_to(&mut db, &affected, Some(&actor.name)).await?;
+    }
     audit::record(&mut db, actor, "cluster.change", Some(cluster.id), &cluster.name, detail).await?;
     db.commit().await?;
-    Ok(cluster)
+    Ok(aged(fleet, cluster))
 }
 
-/// Forgets its credentials and keeps its history. One that a management cluster also brings stays, as that one's.
-pub async fn remove(fleet: &Fleet, actor: &Actor, id: ClusterId) -> Result<()> {
+/// Credentials that work are not given up for ones that do not, unless the admin insists.
+async fn check_replacement(
+    fleet: &Fleet,
+    cluster: &Cluster,
+    text: &SecretString,
+    change: &ClusterChange,
+) -> Result<Credentials> {
+    if cluster.source == Source::Snapshot {
+        return Err(Error::Conflict("this cluster comes from a snapshot; register the live one apart".to_owned()));
+    }
+    let was_never_reached = cluster.has_credentials && cluster.identity.is_none() && cluster.only_namespace.is_none();
+    let proof = match change.verify {
+        Some(false) => Proof::Nothing,
+        _ if was_never_reached => Proof::NotRefused,
+        _ => Proof::Working,
+    };
+    let kubeconfig = parse_kubeconfig(text, change.context.as_deref())?;
+    Credentials::check(fleet, kubeconfig, cluster.only_namespace.as_deref(), proof).await
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    Removed,
+    /// Its management cluster also brings it, so it stays as that one's.
+    CredentialsForgotten,
+}
+
+/// Forgets its credentials and keeps its history.
+pub async fn remove(fleet: &Fleet, actor: &Actor, id: ClusterId) -> Result<Removal> {
     let mut db = fleet.store.write().await?;
     let mut cluster = permitted(&mut db, actor, Role::Admin, id).await?;
+    actor.require_unchanged(&cluster)?;
     let workloads = clusters::of_management(&mut db, cluster.id).await?;
     for affected in workloads.iter().chain([&cluster]) {
         if clusters::is_being_fixed(&mut db, affected.id).await? {
             return Err(Error::Conflict(format!("a fix is running on `{}`; wait for its end", affected.name)));
         }
     }
-    match cluster.other_management() {
-        None => identity::retire(&mut db, &cluster, Some(&actor.name)).await?,
+    let removal = match cluster.other_management() {
+        None => {
+            identity::retire(&mut db, &cluster, Some(&actor.name)).await?;
+            Removal::Removed
+        }
         Some(_) if cluster.has_credentials => {
             identity::release_workloads(&mut db, &cluster, Some(&actor.name)).await?;
             clusters::set_kubeconfig(&mut db, cluster.id, None).await?;
             (cluster.source, cluster.has_credentials, cluster.server) = (Source::Management, false, None);
             cluster.is_management = false;
             save(fleet, &mut db, &mut cluster).await?;
+            Removal::CredentialsForgotten
         }
         Some(_) => {
             let message = "this cluster comes with its management cluster; remove that one, or silence this one";
             return Err(Error::Conflict(message.to_owned()));
         }
-    }
-    audit::record(&mut db, actor, "cluster.remove", Some(cluster.id), &cluster.name, json!({})).await?;
-    db.commit().await
+    };
+    let detail = json!({ "staysWithItsManagementCluster": removal == Removal::CredentialsForgotten });
+    audit::record(&mut db, actor, "cluster.remove", Some(cluster.id), &cluster.name, detail).await?;
+    db.commit().await?;
+    Ok(removal)
 }
 
 /// For `--register-self`. What an admin has changed stays, until the read-only flag itself changes.
@@ -234,7 +329,7 @@ pub(super) async fn register_self(fleet: &Fleet, name: &str) -> Result<()> {
     let (mut cluster, action) = match known {
         Some(_) if settings::get::<bool>(&mut db, LAST_FLAG).await? == read_only => return Ok(()),
         Some(known) => (known, "cluster.change"),
-        None => (identity::add(&mut db, name, Source::ServiceAccount, None, None).await?, "cluster.register"),
+        None => (identity::add(&mut db, name, Source::ServiceAccount, None).await?, "cluster.register"),
     };
     cluster.read_only = read_only;
     save(fleet, &mut db, &mut cluster).await?;
@@ -279,67 +374,5 @@ pub(super) async fn require_free_name(db: &mut Db, cluster: &Cluster) -> Result<
             Err(Error::Conflict(format!("another cluster is registered as `{}`; choose another name", cluster.name)))
         }
         _ => Ok(()),
-    }
-}
-
-pub(super) fn parse_kubeconfig(text: &SecretString, context: Option<&str>) -> Result<Kubeconfig> {
-    let context = context.filter(|context| !context.is_empty());
-    Kubeconfig::parse(text.expose_secret().as_bytes(), context).map_err(|error| match error {
-        KubeconfigError::ChooseContext(_) => Error::invalid("context", error),
-        _ => Error::invalid("kubeconfig", error),
-    })
-}
-
-/// A kubeconfig that passed the allow-list, and the cluster that it reached, if any.
-struct Credentials {
-    kubeconfig: Kubeconfig,
-    identity: Option<String>,
-}
-
-impl Credentials {
-    async fn check(fleet: &Fleet, text: &SecretString, context: Option<&str>) -> Result<Self> {
-        let kubeconfig = parse_kubeconfig(text, context)?;
-        let connection = Connection::open(&kubeconfig, &fleet.limits);
-        let connection = connection.map_err(|error| Error::invalid("kubeconfig", error))?;
-        let identity = tokio::time::timeout(IDENTITY_WAIT, connection.identity()).await;
-        Ok(Self { kubeconfig, identity: identity.ok().and_then(Result::ok) })
-    }
-
-    /// A namespace has no identity that its tenant can read. Its server's address keeps it from being known twice.
-    async fn require_no_overlap(&self, db: &mut Db, namespace: Option<&str>) -> Result<()> {
-        let overlaps = |known: &Cluster| match (known.only_namespace.as_deref(), namespace) {
-            _ if !known.has_credentials || known.server.as_deref() != Some(self.kubeconfig.server()) => false,
-            (Some(known), Some(new)) => known == new,
-            (known, new) => known.or(new).is_some(),
-        };
-        match clusters::all(db).await?.into_iter().find(overlaps) {
-            Some(known) => Err(Error::Conflict(format!(
-                "`{}` ({}) already brings Clusters that this would bring; remove it first",
-                known.name, known.id
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    async fn require_reach(&self, db: &mut Db, cluster: &Cluster) -> Result<()> {
-        if cluster.source == Source::Snapshot {
-            return Err(Error::Conflict("this cluster comes from a snapshot; register the live one apart".to_owned()));
-        }
-        let holder = identity::holder(db, self.identity.as_deref()).await?;
-        let is_other = cluster.identity.as_ref().zip(self.identity.as_ref()).is_some_and(|(known, new)| known != new);
-        if is_other || holder.is_some_and(|holder| holder.id != cluster.id) {
-            let message = format!("this kubeconfig reaches another cluster than `{}`", cluster.name);
-            return Err(Error::Conflict(message));
-        }
-        Ok(())
-    }
-
-    async fn store(self, fleet: &Fleet, db: &mut Db, cluster: &mut Cluster) -> Result<()> {
-        let sealed = fleet.vault.seal(vault::KUBECONFIG, self.kubeconfig.expose().expose_secret().as_bytes())?;
-        (cluster.source, cluster.has_credentials) = (Source::Kubeconfig, true);
-        cluster.server = Some(self.kubeconfig.server().to_owned());
-        cluster.skips_tls_verification = self.kubeconfig.skips_tls_verification();
-        cluster.identity = self.identity.filter(|_| cluster.only_namespace.is_none()).or(cluster.identity.take());
-        clusters::set_kubeconfig(db, cluster.id, Some(sealed)).await
     }
 }

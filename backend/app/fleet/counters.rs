@@ -10,12 +10,17 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 pub struct ScanCounters {
     pub by_outcome: Family<[(&'static str, &'static str); 1], Counter>,
     pub seconds: Histogram,
+    /// Those that a change or the end of a grace period started. The other two leave them out.
+    pub triggered: Counter,
 }
 
 impl Default for ScanCounters {
     fn default() -> Self {
-        let counters =
-            Self { by_outcome: Family::default(), seconds: Histogram::new(exponential_buckets(0.25, 2.0, 12)) };
+        let counters = Self {
+            by_outcome: Family::default(),
+            triggered: Counter::default(),
+            seconds: Histogram::new(exponential_buckets(0.25, 2.0, 12)),
+        };
         // Prometheus sees no increase in a series that is born at one.
         for outcome in ["done", "failed"] {
             counters.by_outcome.get_or_create_owned(&[("outcome", outcome)]);

@@ -4,8 +4,10 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use unstick_rules::{Context, Diagnosis, ObjectState, Snapshot, TreeRow};
+use unstick_rules::{Context, Diagnosis, ObjectState, Snapshot, TreeRow, UpgradeProgress};
 
+use super::background::Background;
+use super::campaign_tracking::{Statuses, Targets};
 use crate::domain::Result;
 
 type Rules = dyn Fn(&Snapshot, &Context) -> Diagnosis + Send + Sync;
@@ -14,33 +16,43 @@ type Rules = dyn Fn(&Snapshot, &Context) -> Diagnosis + Send + Sync;
 pub(super) struct Evaluation {
     pub diagnosis: Diagnosis,
     pub tree: Vec<TreeRow>,
+    pub progress: UpgradeProgress,
+    pub campaigns: Statuses,
     pub context: Context,
 }
 
 #[derive(Clone)]
 pub struct Evaluator {
     rules: Arc<Rules>,
-    /// For one scan.
+    /// Shared by all scans.
+    pool: Arc<Background>,
     threads: usize,
 }
 
 impl Evaluator {
     pub fn new(rules: impl Fn(&Snapshot, &Context) -> Diagnosis + Send + Sync + 'static, threads: usize) -> Self {
-        Self { rules: Arc::new(rules), threads }
+        let pool = Background::for_blocking("rules", threads);
+        Self { rules: Arc::new(rules), pool: Arc::new(pool), threads }
     }
 
     /// One for each cluster, in the same order.
-    pub(super) async fn evaluate(&self, clusters: Vec<(Snapshot, Context)>) -> Result<Vec<Evaluation>> {
+    pub(super) async fn evaluate(
+        &self,
+        clusters: Vec<(Snapshot, Context)>,
+        targets: Targets,
+    ) -> Result<Vec<Evaluation>> {
         let tasks = stream::iter(clusters).map(|(snapshot, context)| {
-            let rules = self.rules.clone();
-            tokio::task::spawn_blocking(move || {
+            let (rules, targets) = (self.rules.clone(), targets.clone());
+            self.pool.handle().spawn_blocking(move || {
                 let diagnosis = rules(&snapshot, &context);
                 let mut tree = unstick_rules::tree(&snapshot, &diagnosis);
                 // A scan does not follow the references of what is settled.
                 tree.retain(|row| row.on_trail || row.state != ObjectState::Unread);
-                Evaluation { diagnosis, tree, context }
+                let campaigns = targets.judge(&snapshot, &context, &diagnosis);
+                Evaluation { diagnosis, tree, progress: UpgradeProgress::of(&snapshot), campaigns, context }
             })
         });
+        // A large scan queues no more than the threads can take, so that a small one soon has its turn.
         Ok(tasks.buffered(self.threads).try_collect().await.map_err(anyhow::Error::from)?)
     }
 }

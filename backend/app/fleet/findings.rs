@@ -11,7 +11,7 @@ use crate::domain::{
     Paging, RemediationId, Result, Role, Ticket,
 };
 use crate::store::access::audit;
-use crate::store::fleet::{clusters, findings};
+use crate::store::fleet::{clusters, findings, labels};
 use crate::store::{Db, events};
 
 #[derive(Deserialize, ToSchema)]
@@ -38,7 +38,8 @@ pub async fn list(
 ) -> Result<Page<FindingRecord>> {
     actor.require(Role::Viewer)?;
     let mut db = fleet.store.read().await?;
-    let rows = findings::list(&mut db, actor.scope(), filter, paging.after()?, paging.rows()?).await?;
+    let scope = labels::scope(&mut db, actor, filter.label_selector.as_ref()).await?;
+    let rows = findings::list(&mut db, scope, filter, paging.after()?, paging.rows()?).await?;
     Ok(paging.page(rows, |record| findings::sort_key(filter.sort.unwrap_or_default(), record)))
 }
 
@@ -91,6 +92,7 @@ pub async fn comment(fleet: &Fleet, actor: &Actor, id: FindingId, comment: Comme
 pub async fn change(fleet: &Fleet, actor: &Actor, id: FindingId, change: FindingChange) -> Result<FindingRecord> {
     let mut db = fleet.store.write().await?;
     let record = permitted(&mut db, actor, Role::Operator, id).await?;
+    actor.require_unchanged(&record)?;
     let Some(ticket) = change.ticket else { return Ok(record) };
     let ticket = ticket.map(checked_ticket).transpose()?;
     link_ticket(&mut db, id, ticket.clone(), Some(&actor.name)).await?;

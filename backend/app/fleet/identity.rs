@@ -1,11 +1,11 @@
-//! Keeps one row for each cluster, however many ways it is reached.
+//! Keeps one row for each cluster, however many ways it is reached and however often it is removed and added again.
 
 use serde_json::json;
 use unstick_rules::ClusterRef;
 
 use super::transitions;
 use crate::domain::{Cluster, ClusterId, EventKind, NewEvent, Result, Source};
-use crate::store::fleet::{clusters, findings, scans};
+use crate::store::fleet::{clusters, findings, removed, scans};
 use crate::store::{Db, events};
 
 /// The cluster that is known by this `kube-system` UID.
@@ -16,14 +16,31 @@ pub async fn holder(db: &mut Db, identity: Option<&str>) -> Result<Option<Cluste
     }
 }
 
-pub async fn add(
+/// Adds a cluster that is known by its name alone. One that was removed under that name comes back.
+pub async fn add(db: &mut Db, name: &str, source: Source, actor: Option<&str>) -> Result<Cluster> {
+    let former = removed::named(db, name, source).await?;
+    add_or_restore(db, former, name, source, None, actor).await
+}
+
+/// Adds a cluster. If it is the `former` one, it gets its id back, so that routes and limits still name it.
+pub async fn add_or_restore(
     db: &mut Db,
+    former: Option<ClusterId>,
     name: &str,
     source: Source,
     link: Option<(ClusterId, &ClusterRef)>,
     actor: Option<&str>,
 ) -> Result<Cluster> {
-    let cluster = clusters::insert(db, name, source, link).await?;
+    let cluster = match former {
+        Some(former) => {
+            removed::restore(db, former, name, source, link).await?;
+            clusters::get(db, former).await?
+        }
+        None => clusters::insert(db, name, source, link).await?,
+    };
+    if let Some((management, _)) = link {
+        clusters::mark_management(db, management).await?;
+    }
     announce(db, EventKind::ClusterAdded, &cluster, actor).await?;
     Ok(cluster)
 }
@@ -65,7 +82,13 @@ pub async fn place(
     let source = if management.source == Source::Snapshot { Source::Snapshot } else { Source::Management };
     let mut cluster = match named {
         Some(named) => named,
-        None => add(db, &reference.name, source, Some((management.id, reference)), None).await?,
+        None => {
+            let former = match (removed::of_capi(db, management.id, reference).await?, identity) {
+                (None, Some(identity)) if is_unclaimed => removed::with_identity(db, identity).await?,
+                (former, _) => former,
+            };
+            add_or_restore(db, former, &reference.name, source, Some((management.id, reference)), None).await?
+        }
     };
     if is_unclaimed && identity.is_some() {
         cluster.identity = identity.map(str::to_owned);
@@ -90,22 +113,36 @@ pub async fn claim(db: &mut Db, mut cluster: Cluster, identity: &str) -> Result<
             (cluster.management_id, cluster.namespace) = (holder.management_id, holder.namespace);
             cluster.capi_name = holder.capi_name;
         }
-        None => {}
+        None => {
+            if let Some(former) = removed::with_identity(db, identity).await?.filter(|former| *former != cluster.id) {
+                let former = clusters::get(db, former).await?;
+                merge(db, &former, &mut cluster).await?;
+            }
+        }
     }
     cluster.identity = Some(identity.to_owned());
     clusters::save(db, &cluster).await?;
     Ok(Some(cluster))
 }
 
-/// Gives `survivor` the history and the restrictions of `duplicate`, unless a fix is running there.
+/// Gives `survivor` the history, the restrictions and the place in routes and limits of `duplicate`, unless a fix is
+/// running there.
 async fn merge(db: &mut Db, duplicate: &Cluster, survivor: &mut Cluster) -> Result<bool> {
     if clusters::is_being_fixed(db, duplicate.id).await? {
         return Ok(false);
     }
     clusters::move_history(db, duplicate.id, survivor.id).await?;
-    retire(db, &Cluster { merged_into: Some(survivor.id), ..duplicate.clone() }, None).await?;
+    clusters::move_references(db, duplicate.id, survivor.id).await?;
+    let merged = Cluster { merged_into: Some(survivor.id), ..duplicate.clone() };
+    match merged.removed_at {
+        Some(_) => clusters::save(db, &merged).await?,
+        None => retire(db, &merged, None).await?,
+    }
     survivor.read_only |= duplicate.read_only;
     survivor.rules = duplicate.rules.overlaid(&survivor.rules);
+    for (key, value) in &duplicate.label_sources.assigned {
+        survivor.label_sources.assigned.entry(key.clone()).or_insert_with(|| value.clone());
+    }
     if survivor.windows.is_empty() {
         survivor.windows.clone_from(&duplicate.windows);
     }

@@ -1,25 +1,40 @@
 //! Clusters, their scans and their findings.
 
+mod admission;
+mod background;
+mod campaign_tracking;
+pub mod campaigns;
 pub mod clusters;
 mod counters;
+mod credentials;
 mod evaluator;
 pub mod findings;
 mod identity;
+pub mod in_force;
+pub mod names;
 mod observation;
 mod policy;
 pub mod preflight;
 pub mod probe;
+mod proposals;
 mod recorder;
+pub mod rule_packs;
 pub mod rule_settings;
-mod scan_thread;
+pub mod rule_trial;
+mod rules_in_force;
 mod scanner;
 pub mod scans;
 mod scheduler;
 mod service;
 pub mod silences;
+mod silencing;
 mod transitions;
 pub mod trends;
+pub mod upload_queue;
 pub mod uploads;
+mod watch;
+pub mod watch_status;
+pub mod windows;
 
 pub use evaluator::Evaluator;
 pub use observation::{ObservedCluster, connect, observe};

@@ -36,12 +36,12 @@ impl ObservedCluster {
 pub async fn observe(fleet: &Fleet, cluster: ClusterId) -> Result<ObservedCluster> {
     let (cluster, entry) = with_entry(fleet, cluster).await?;
     let only = cluster.reference();
-    let mut observation = observe_all(fleet, &entry, Some(&cluster))
+    let mut observation = observe_all(fleet, &entry, Some(&only))
         .await?
         .filter(|observation| std::future::ready(observation.snapshot.cluster == only))
         .next()
         .await
-        .unwrap_or_else(|| unreachable(only.clone(), "its management cluster could not be read".to_owned()));
+        .unwrap_or_else(|| unreachable(fleet, only.clone(), "its management cluster could not be read".to_owned()));
     let management = own_connection(fleet, &entry).await.ok();
     let mut db = fleet.store.read().await?;
     discard_if_anothers(&mut db, &cluster, &mut observation).await?;
@@ -71,19 +71,19 @@ pub(super) async fn context(db: &mut Db, cluster: ClusterId) -> Result<Context> 
 pub(super) async fn observe_all(
     fleet: &Fleet,
     entry: &Cluster,
-    only: Option<&Cluster>,
+    only: Option<&ClusterRef>,
 ) -> Result<BoxStream<'static, Observation>> {
     let connection = match own_connection(fleet, entry).await {
         Ok(connection) => connection,
         Err(Error::Unavailable(reason)) => {
-            let own = unreachable(ClusterRef { namespace: None, name: entry.name.clone() }, reason);
+            let own = unreachable(fleet, ClusterRef { namespace: None, name: entry.name.clone() }, reason);
             return Ok(futures::stream::iter([own]).boxed());
         }
         Err(error) => return Err(error),
     };
     let mut db = fleet.store.read().await?;
     let covered = match only {
-        Some(cluster) => vec![cluster.clone()],
+        Some(only) => Vec::from_iter(clusters::of_capi(&mut db, entry.id, only).await?),
         None => clusters::of_management(&mut db, entry.id).await?,
     };
     let fleet_rules = rule_settings::of_fleet(&mut db).await?;
@@ -99,8 +99,8 @@ pub(super) async fn observe_all(
         }
     }
     let (name, limits) = (entry.name.clone(), fleet.limits.clone());
-    let scan = Scan { name, connection, only: only.map(Cluster::reference), credentials, settings, limits };
-    Ok(scan.within(Vec::from_iter(entry.only_namespace.clone())).run())
+    let scan = Scan { name, connection, only: only.cloned(), credentials, settings, limits };
+    Ok(scan.within(Vec::from_iter(entry.only_namespace.clone())).with_rules(&fleet.rules.registry()).run())
 }
 
 /// Whoever may write a kubeconfig Secret can point it at another cluster. That one's state is not this one's.
@@ -153,8 +153,8 @@ fn unavailable(error: impl ToString) -> Error {
     Error::Unavailable(error.to_string())
 }
 
-pub(super) fn unreachable(cluster: ClusterRef, reason: String) -> Observation {
-    let nothing = Arc::new(Inventory::unreachable(reason));
+pub(super) fn unreachable(fleet: &Fleet, cluster: ClusterRef, reason: String) -> Observation {
+    let nothing = Arc::new(Inventory::unreachable(reason).read_for(&fleet.rules.registry()));
     offline(Snapshot { cluster, management: nothing.clone(), workload: nothing }, None)
 }
 

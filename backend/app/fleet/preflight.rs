@@ -68,11 +68,13 @@ pub async fn run(
 }
 
 fn target(request: &PreflightRequest) -> Result<Target> {
-    let version = request.version.as_deref().map(str::trim).filter(|version| !version.is_empty());
+    let version = request.version.as_deref().map(str::trim);
     let Some(text) = request.target_class.as_deref().filter(|text| !text.trim().is_empty()) else {
         return Target::new(version, None).map_err(|error| Error::invalid("version", error));
     };
     let class = unstick_cluster::cluster_class("targetClass", text.as_bytes())
         .map_err(|error| Error::invalid("targetClass", error))?;
+    // With a class to check, the version may be left empty.
+    let version = version.filter(|version| !version.is_empty());
     Target::new(version, Some(&class)).map_err(|error| Error::Invalid { field: None, message: error.to_string() })
 }

@@ -7,7 +7,8 @@ use unstick_cluster::{ClusterError, Connection, Kubeconfig, Scan};
 use unstick_rules::{ClusterRef, Kind, Permission, Settings, Side};
 use utoipa::ToSchema;
 
-use super::clusters::{parse_kubeconfig, parse_namespace, permitted};
+use super::clusters::{parse_namespace, permitted};
+use super::credentials::parse_kubeconfig;
 use super::{Fleet, identity, observation};
 use crate::domain::{Actor, ClusterId, Error, Result, Role};
 use crate::store::fleet::clusters;
@@ -33,6 +34,8 @@ pub struct Probe {
     pub skips_tls_verification: bool,
     /// Why it could not be reached, or null.
     pub error: Option<String>,
+    /// Whether the error is one that may pass by itself, as when the server is down. A refusal does not.
+    pub is_down: bool,
     pub is_management: bool,
     /// The cluster that it is already known as.
     pub known_as: Option<ClusterId>,
@@ -64,6 +67,7 @@ pub async fn kubeconfig(fleet: &Fleet, actor: &Actor, request: &ProbeRequest) ->
         server: kubeconfig.server().to_owned(),
         skips_tls_verification: kubeconfig.skips_tls_verification(),
         error: identity.as_ref().err().map(ToString::to_string),
+        is_down: identity.as_ref().is_err_and(ClusterError::is_transient),
         is_management: false,
         known_as: None,
         permissions: Vec::new(),
@@ -71,13 +75,13 @@ pub async fn kubeconfig(fleet: &Fleet, actor: &Actor, request: &ProbeRequest) ->
     let is_forbidden = identity.as_ref().is_err_and(ClusterError::is_forbidden);
     if let Some(namespace) = namespace.filter(|_| identity.is_ok() || is_forbidden) {
         (probe.error, probe.is_management) = (None, true);
-        probe.permissions.push(missing(Side::Management, Ok(connection), Some(&namespace)).await);
+        probe.permissions.push(missing(fleet, Side::Management, Ok(connection), Some(&namespace)).await);
     } else if is_forbidden {
         probe.error = probe.error.map(|error| format!("{error}. If these credentials are for one namespace, name it"));
     } else if let Ok(identity) = identity {
         let holder = identity::holder(&mut fleet.store.read().await?, Some(&identity)).await?;
         probe.known_as = holder.map(|holder| holder.id);
-        let missing = missing_of_own(Ok(connection.clone()), serves_cluster_api(fleet, &connection).await).await;
+        let missing = missing_of_own(fleet, Ok(connection.clone()), serves_cluster_api(fleet, &connection).await).await;
         probe.is_management = missing.side == Side::Management;
         probe.permissions.push(missing);
     }
@@ -92,32 +96,43 @@ pub async fn permissions(fleet: &Fleet, actor: &Actor, cluster: ClusterId) -> Re
     let entry = clusters::get(&mut fleet.store.read().await?, cluster.management_id.unwrap_or(cluster.id)).await?;
     let namespace = |side| entry.only_namespace.as_deref().filter(|_| side == Side::Management);
     if cluster.only_namespace.is_some() {
-        return Ok(vec![missing(Side::Management, connect(Side::Management).await, namespace(Side::Management)).await]);
+        return Ok(vec![
+            missing(fleet, Side::Management, connect(Side::Management).await, namespace(Side::Management)).await,
+        ]);
     }
     if cluster.other_management().is_none() {
-        return Ok(vec![missing_of_own(connect(Side::Management).await, cluster.is_management).await]);
+        return Ok(vec![missing_of_own(fleet, connect(Side::Management).await, cluster.is_management).await]);
     }
-    let checks =
-        [Side::Management, Side::Workload].map(async |side| missing(side, connect(side).await, namespace(side)).await);
+    let checks = [Side::Management, Side::Workload]
+        .map(async |side| missing(fleet, side, connect(side).await, namespace(side)).await);
     Ok(futures::future::join_all(checks).await)
 }
 
 /// A cluster that does not let its Clusters be listed may still be a management cluster.
-async fn missing_of_own(connection: Result<Connection, String>, is_management: bool) -> MissingPermissions {
-    let as_management = missing(Side::Management, connection.clone(), None).await;
+async fn missing_of_own(
+    fleet: &Fleet,
+    connection: Result<Connection, String>,
+    is_management: bool,
+) -> MissingPermissions {
+    let as_management = missing(fleet, Side::Management, connection.clone(), None).await;
     let hides_clusters = as_management.for_scans.iter().any(|denied| denied.group == Kind::Cluster.info().group);
     if is_management || hides_clusters || as_management.error.is_some() {
         return as_management;
     }
-    missing(Side::Workload, connection, None).await
+    missing(fleet, Side::Workload, connection, None).await
 }
 
-async fn missing(side: Side, connection: Result<Connection, String>, namespace: Option<&str>) -> MissingPermissions {
+async fn missing(
+    fleet: &Fleet,
+    side: Side,
+    connection: Result<Connection, String>,
+    namespace: Option<&str>,
+) -> MissingPermissions {
     let asked = async {
         let connection = connection?;
         let ask = async |with_fixes| match namespace {
             Some(namespace) => connection.missing_permissions_in(namespace, with_fixes).await,
-            None => connection.missing_permissions(side, with_fixes).await,
+            None => connection.missing_among(fleet.rules.registry().permissions(side, with_fixes)).await,
         };
         let both = futures::try_join!(ask(false), ask(true));
         both.map_err(|error| error.to_string())

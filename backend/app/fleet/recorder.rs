@@ -6,14 +6,15 @@ use jiff::Timestamp;
 use unstick_cluster::{Dump, Observation};
 use unstick_rules::{BlindSpot, Diagnosis, Overview, Settings, Snapshot};
 
+use super::campaign_tracking::{self, Targets};
 use super::evaluator::Evaluation;
-use super::silences::Silences;
+use super::silencing::{self, Silences};
 use super::transitions::{self, Detection};
-use super::{Fleet, identity, observation};
+use super::{Fleet, identity, observation, proposals};
 use crate::domain::{Cluster, ClusterId, EventKind, FindingId, Result, Scan, Time};
 use crate::store::Db;
 use crate::store::fleet::clusters::{self, View};
-use crate::store::fleet::findings;
+use crate::store::fleet::{findings, rule_packs};
 
 /// What one scan came to.
 #[derive(Default)]
@@ -70,6 +71,7 @@ impl<'a> Recorder<'a> {
 
     /// Runs the rules with no connection in hand, then stores all of their reports in one transaction.
     async fn evaluate_and_record(&mut self, seen: Vec<(ClusterId, Snapshot)>) -> Result<()> {
+        let holds = proposals::closed_gates(&self.fleet.store, &seen).await?;
         let (mut ids, mut inputs) = (Vec::new(), Vec::new());
         for (id, snapshot) in seen {
             let mut context = observation::context(&mut self.fleet.store.read().await?, id).await?;
@@ -77,12 +79,14 @@ impl<'a> Recorder<'a> {
             ids.push(id);
             inputs.push((snapshot, context));
         }
-        let reports = self.fleet.evaluator.evaluate(inputs).await?;
+        let targets = Targets::load(&mut self.fleet.store.read().await?).await?;
+        let reports = self.fleet.evaluator.evaluate(inputs, targets).await?;
         let mut db = self.fleet.store.write().await?;
         for (id, evaluation) in ids.into_iter().zip(reports) {
             let cluster = clusters::get(&mut db, id).await?;
             self.record(&mut db, cluster, evaluation).await?;
         }
+        proposals::record(&mut db, holds).await?;
         db.commit().await
     }
 
@@ -102,13 +106,20 @@ impl<'a> Recorder<'a> {
         db.commit().await
     }
 
-    async fn record(&mut self, db: &mut Db, cluster: Cluster, evaluation: Evaluation) -> Result<()> {
-        let Evaluation { diagnosis: mut report, tree, context } = evaluation;
+    async fn record(&mut self, db: &mut Db, mut cluster: Cluster, evaluation: Evaluation) -> Result<()> {
+        let Evaluation { diagnosis: mut report, tree, progress, campaigns, context } = evaluation;
+        // A rule may have been removed since the scan began.
+        let registry = self.fleet.rules.registry();
+        report.findings.retain(|finding| registry.find(&finding.rule).is_some());
         for problem in self.upload.iter().flat_map(|dump| dump.problems()) {
             // A file of the management cluster may have held objects of any of its Clusters.
             if problem.cluster == report.cluster || problem.cluster.namespace.is_none() {
                 report.checked.clear();
-                report.blind_spots.push(BlindSpot { cluster: report.cluster.clone(), ..problem.blind_spot() });
+                report.blind_spots.push(BlindSpot {
+                    cluster: report.cluster.clone(),
+                    rules: registry.ids(),
+                    ..problem.blind_spot()
+                });
             }
         }
         self.totals.clusters.insert(cluster.id);
@@ -118,7 +129,12 @@ impl<'a> Recorder<'a> {
         if is_outdated || cluster.removed_at.is_some() {
             return Ok(());
         }
+        let is_relabelled = take_labels(&mut cluster, &report);
         self.record_findings(db, &cluster, &report, &context.settings).await?;
+        if is_relabelled && cluster.last_scan_at.is_some() {
+            // A finding that this scan could not see is still there, and silences follow the labels.
+            silencing::apply_to(db, std::slice::from_ref(&cluster), None).await?;
+        }
         let remembered = context.first_seen.unwrap_or_default();
         let first_seen = |mark: &String| (mark.clone(), remembered.get(mark).copied().unwrap_or(context.now));
         let mut marks: BTreeMap<_, _> = report.marks.iter().map(first_seen).collect();
@@ -127,7 +143,9 @@ impl<'a> Recorder<'a> {
             marks.extend(remembered);
         }
         let id = cluster.id;
+        cluster.note_progress(progress);
         self.record_cluster(db, cluster, report, marks).await?;
+        campaign_tracking::record(db, id, &campaigns, self.started).await?;
         clusters::save_tree(db, id, &tree).await
     }
 
@@ -169,7 +187,7 @@ impl<'a> Recorder<'a> {
             }
         }
         for (key, record) in unseen {
-            if !rules.is_enabled(&key.rule) {
+            if !rules.is_enabled(&key.rule) || self.fleet.rules.registry().find(&key.rule).is_none() {
                 transitions::archive(db, record, None).await?;
             } else if report.checked.contains(&key.rule)
                 && !report.undecided.contains(&key)
@@ -191,10 +209,9 @@ impl<'a> Recorder<'a> {
         let (was_blind, is_blind) = (cluster.blind_since.is_some(), !report.blind_spots.is_empty());
         let mut overview = report.overview;
         if is_blind && overview == (Overview { is_management: overview.is_management, ..Overview::default() }) {
-            // Routes match on labels, so an alert about a cluster out of sight needs the last ones known.
+            // A cluster out of sight is shown as it was last seen.
             overview = clusters::view(db, cluster.id).await?.overview;
         }
-        cluster.labels.clone_from(&overview.labels);
         cluster.version.clone_from(&overview.version);
         cluster.is_management |= overview.is_management && cluster.namespace.is_none();
         cluster.headline = Some(report.headline);
@@ -212,6 +229,15 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// Gives a cluster the labels that a scan saw, and says whether they changed.
+///
+/// Routes, silences, windows and users' limits match on labels, so a Cluster that was not seen keeps its last ones.
+fn take_labels(cluster: &mut Cluster, report: &Diagnosis) -> bool {
+    let seen = &report.overview.labels;
+    let was_seen = report.blind_spots.is_empty() || !seen.is_empty();
+    was_seen && std::mem::replace(&mut cluster.label_sources.capi, seen.clone()) != *seen
+}
+
 /// A scan that failed saw nothing, so the clusters that it missed must not go on looking healthy.
 pub async fn record_failure(db: &mut Db, scan: &Scan, error: &str) -> Result<()> {
     let mut covered = clusters::of_management(db, scan.cluster_id).await?;
@@ -222,7 +248,8 @@ pub async fn record_failure(db: &mut Db, scan: &Scan, error: &str) -> Result<()>
             continue;
         }
         let reason = format!("its last scan failed: {error}");
-        let rules = unstick_rules::catalog().iter().map(|rule| rule.id.to_owned()).collect();
+        let of_users = rule_packs::revisions(db).await?.into_iter().filter_map(|(id, revision)| revision.and(Some(id)));
+        let rules = unstick_rules::catalog().iter().map(|rule| rule.id.to_owned()).chain(of_users).collect();
         cluster.headline = Some(format!("Could not see it: {reason}."));
         cluster.blind_spots = vec![BlindSpot { cluster: cluster.reference(), reason, rules }];
         cluster.blind_since = Some(db.now());

@@ -81,7 +81,7 @@ async fn record_unlisted(
             observing.push(async move { (workload.id, observation::observe(fleet, workload.id).await) });
         } else {
             recorder
-                .known(workload.id, &observation::unreachable(workload.reference(), reason.clone()).snapshot)
+                .known(workload.id, &observation::unreachable(fleet, workload.reference(), reason.clone()).snapshot)
                 .await?;
         }
     }

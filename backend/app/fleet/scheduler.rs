@@ -7,19 +7,21 @@ use jiff::SignedDuration;
 use tokio::task::{self, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::admission::Admission;
+use super::background::Background;
 use super::recorder::{ScanTotals, record_failure};
-use super::scan_thread::ScanThread;
+use super::watch::Watchers;
 use super::{Fleet, scanner, silences};
 use crate::domain::{Result, ScanId};
 use crate::store::Db;
 use crate::store::fleet::clusters;
-use crate::store::fleet::scans::{self, enqueue};
+use crate::store::fleet::scans::{self, ReadyScan, enqueue};
 
 const TICK: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub fn run(fleet: Fleet, stopping: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(keep_scheduling(Scheduler::new(fleet, ScanThread::start()?), stopping))
+    Ok(keep_scheduling(Scheduler::new(fleet, Background::for_scans()?), stopping))
 }
 
 async fn keep_scheduling(mut scheduler: Scheduler, stopping: CancellationToken) {
@@ -33,7 +35,7 @@ async fn keep_scheduling(mut scheduler: Scheduler, stopping: CancellationToken) 
         }
         tokio::select! {
             // Scans give their database connections back before their thread ends.
-            () = stopping.cancelled() => return scheduler.tasks.shutdown().await,
+            () = stopping.cancelled() => return scheduler.stop().await,
             () = tokio::time::sleep(TICK) => {}
             _ = commits.changed() => {}
             Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.note_end(ended),
@@ -46,15 +48,20 @@ struct Scheduler {
     has_started: bool,
     pruned: Option<Instant>,
     tasks: JoinSet<Result<ScanTotals>>,
-    thread: ScanThread,
+    thread: Background,
+    watchers: Watchers,
+    /// For scans that a person asked for.
+    admission: Admission,
     running: HashMap<task::Id, (ScanId, Instant)>,
     /// Ends that are not stored yet.
     ended: Vec<(ScanId, Result<ScanTotals, String>)>,
 }
 
 impl Scheduler {
-    fn new(fleet: Fleet, thread: ScanThread) -> Self {
+    fn new(fleet: Fleet, thread: Background) -> Self {
         Self {
+            watchers: Watchers::start(fleet.clone(), thread.handle().clone()),
+            admission: Admission::new(fleet.options.concurrency),
             fleet,
             has_started: false,
             pruned: None,
@@ -63,6 +70,11 @@ impl Scheduler {
             running: HashMap::new(),
             ended: Vec::new(),
         }
+    }
+
+    async fn stop(mut self) {
+        self.tasks.shutdown().await;
+        self.watchers.stop().await;
     }
 
     async fn step(&mut self) -> Result<()> {
@@ -120,19 +132,28 @@ impl Scheduler {
 
     /// Every scan that can start does. The bound is on the reading itself, so that silent clusters delay no other.
     async fn start_queued(&mut self) -> Result<()> {
-        let ready = scans::ready(&mut self.fleet.store.read().await?).await?;
+        let mut ready = scans::ready(&mut self.fleet.store.read().await?).await?;
+        // In this order, a cluster that was just registered has its watch before it has its first scan.
+        self.watchers.update().await?;
+        ready.retain(|scan| !self.watchers.is_starting(scan.cluster));
         if ready.is_empty() {
             return Ok(());
         }
         let mut db = self.fleet.store.write().await?;
-        for (scan, _) in &ready {
-            scans::start(&mut db, *scan).await?;
+        for scan in &ready {
+            scans::start(&mut db, scan.id).await?;
         }
         db.commit().await?;
-        for (scan, cluster) in ready {
-            let fleet = self.fleet.clone();
-            let task = self.tasks.spawn_on(async move { scanner::scan(&fleet, cluster).await }, self.thread.handle());
-            self.running.insert(task.id(), (scan, Instant::now()));
+        for ReadyScan { id, cluster, is_requested } in ready {
+            let (fleet, admission) = (self.fleet.clone(), self.admission.clone());
+            let scan = async move {
+                match is_requested {
+                    true => admission.run(scanner::scan(&fleet.with_own_slots(), cluster)).await,
+                    false => scanner::scan(&fleet, cluster).await,
+                }
+            };
+            let task = self.tasks.spawn_on(scan, self.thread.handle());
+            self.running.insert(task.id(), (id, Instant::now()));
         }
         Ok(())
     }

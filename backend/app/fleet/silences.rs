@@ -1,15 +1,13 @@
-//! Creating and ending silences, and applying them to findings.
+//! Creating and ending silences.
 
 use serde::Deserialize;
 use serde_json::json;
-use unstick_rules::{Finding, Subject};
+use unstick_rules::{Selector, Subject};
 use utoipa::ToSchema;
 
-use super::{Fleet, rule_settings, transitions};
+use super::{Fleet, rule_settings, silencing};
 use crate::domain::input::paragraph;
-use crate::domain::{
-    Actor, Cluster, ClusterId, Error, FindingState, Page, Paging, Result, Role, Silence, SilenceFilter, SilenceId, Time,
-};
+use crate::domain::{Actor, ClusterId, Error, Page, Paging, Result, Role, Silence, SilenceFilter, SilenceId, Time};
 use crate::store::Db;
 use crate::store::access::audit;
 use crate::store::fleet::{clusters, findings, silences};
@@ -19,30 +17,26 @@ use crate::store::fleet::{clusters, findings, silences};
 pub struct NewSilence {
     pub rule: Option<String>,
     pub cluster_id: Option<ClusterId>,
+    /// Covers the clusters whose labels match at the time, in Kubernetes' syntax.
+    pub label_selector: Option<Selector>,
     /// Needs `clusterId`.
     pub subject: Option<Subject>,
     pub reason: String,
     pub expires_at: Time,
 }
 
-pub(super) struct Silences(Vec<Silence>);
-
-impl Silences {
-    pub async fn active(db: &mut Db) -> Result<Self> {
-        Ok(Self(silences::active(db).await?))
-    }
-
-    pub fn state_of(&self, cluster: &Cluster, finding: &Finding) -> FindingState {
-        let is_silenced =
-            finding.silenced_by.is_some() || self.0.iter().any(|silence| silence.covers(cluster, finding));
-        if is_silenced { FindingState::Silenced } else { FindingState::Open }
-    }
-}
-
 /// Newest first.
 pub async fn list(fleet: &Fleet, actor: &Actor, filter: &SilenceFilter, paging: &Paging) -> Result<Page<Silence>> {
     actor.require(Role::Viewer)?;
     let mut db = fleet.store.read().await?;
+    if let Some(finding) = filter.finding_id {
+        let record = findings::get(&mut db, finding).await?;
+        actor.require_on(Role::Viewer, record.cluster_id)?;
+        let cluster = clusters::get(&mut db, record.cluster_id).await?;
+        let mut covering = silences::active(&mut db).await?;
+        covering.retain(|silence| silence.covers(&cluster, &record.finding));
+        return Ok(Page::whole(covering));
+    }
     let rows = silences::list(&mut db, actor.scope(), filter, paging.after()?, paging.rows()?).await?;
     Ok(paging.page(rows, |silence| silence.id))
 }
@@ -53,10 +47,13 @@ pub async fn create(fleet: &Fleet, actor: &Actor, new: NewSilence) -> Result<Sil
         Some(id) => Some(super::clusters::permitted(&mut db, actor, Role::Operator, id).await?.id),
         None => actor.require_fleet_wide(Role::Operator).map(|()| None)?,
     };
+    let label_selector = new.label_selector.filter(|selector| !selector.is_empty());
     match (&new.rule, cluster_id, &new.subject) {
         (_, None, Some(_)) => return Err(Error::invalid("clusterId", "a subject needs the clusterId that it is in")),
-        (None, None, None) => return Err(Error::invalid("rule", "name a rule, a cluster or both")),
-        (Some(rule), ..) => rule_settings::require_known("rule", rule)?,
+        (None, None, None) if label_selector.is_none() => {
+            return Err(Error::invalid("rule", "name a rule, a cluster or a label selector"));
+        }
+        (Some(rule), ..) => rule_settings::require_known(&mut db, "rule", rule).await?,
         _ => {}
     }
     let (reason, now) = (paragraph("reason", &new.reason, 2000)?, fleet.clock.now());
@@ -67,6 +64,7 @@ pub async fn create(fleet: &Fleet, actor: &Actor, new: NewSilence) -> Result<Sil
         id: SilenceId::generate(),
         rule: new.rule,
         cluster_id,
+        label_selector,
         subject: new.subject,
         reason,
         created_by: actor.name.clone(),
@@ -79,6 +77,7 @@ pub async fn create(fleet: &Fleet, actor: &Actor, new: NewSilence) -> Result<Sil
     let detail = json!({
         "id": silence.id, "rule": silence.rule, "clusterId": cluster_id, "subject": silence.subject, "reason": silence.reason,
         "createdBy": silence.created_by, "createdAt": now, "expiresAt": silence.expires_at, "endedAt": silence.ended_at,
+        "labelSelector": silence.label_selector,
     });
     audit::record(&mut db, actor, "silence.create", cluster_id, &silence.id.to_string(), detail).await?;
     db.commit().await?;
@@ -89,10 +88,7 @@ pub async fn end(fleet: &Fleet, actor: &Actor, id: SilenceId) -> Result<()> {
     actor.require(Role::Operator)?;
     let mut db = fleet.store.write().await?;
     let silence = silences::get(&mut db, id).await?;
-    match silence.cluster_id {
-        Some(cluster) => actor.require_on(Role::Operator, cluster)?,
-        None => actor.require_fleet_wide(Role::Operator)?,
-    }
+    silence.require_may_end(actor)?;
     if silence.ended_at.is_some() {
         return Ok(());
     }
@@ -115,15 +111,7 @@ pub(super) async fn expire(fleet: &Fleet) -> Result<()> {
 
 /// Works out again the state of the findings within reach of a silence that began or ended.
 async fn apply(db: &mut Db, changed: &Silence, actor: Option<&str>) -> Result<()> {
-    let active = Silences::active(db).await?;
-    for cluster in clusters::all(db).await?.iter().filter(|cluster| changed.reaches(cluster)) {
-        for record in findings::live(db, cluster.id).await? {
-            let state = active.state_of(cluster, &record.finding);
-            if state != record.state {
-                transitions::set_silencing(db, record, state, actor).await?;
-            }
-        }
-        clusters::recount(db, cluster.id).await?;
-    }
-    Ok(())
+    let mut reached = clusters::all(db).await?;
+    reached.retain(|cluster| changed.reaches(cluster));
+    silencing::apply_to(db, &reached, actor).await
 }

@@ -70,6 +70,8 @@ fn invalid(what: &str, complaint: &str) -> Error {
         complaint.to_owned()
     } else if let Some((found, expected)) = complaint.rsplit_once(", expected ") {
         format!("{}, expected {expected}", found.split(quotes).next().unwrap_or_default().trim_end())
+    } else if let Some((_, reason)) = complaint.rsplit_once("\" is not ") {
+        format!("… is not {reason}")
     } else if let Some(((before, _), (_, after))) = complaint.split_once(quotes).zip(complaint.rsplit_once(quotes)) {
         format!("{before}…{after}")
     } else {

@@ -15,6 +15,7 @@ mod request_log;
 mod routes;
 mod server;
 pub mod tls;
+mod warnings;
 
 pub use app::{App, Services};
 pub use server::start;

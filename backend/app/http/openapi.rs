@@ -26,6 +26,7 @@ pub struct Operation {
     path: ResourceDef,
     pub method: Method,
     pub takes_kubeconfig: bool,
+    pub query_parameters: Vec<String>,
 }
 
 impl Catalog {
@@ -36,11 +37,20 @@ impl Catalog {
         let schemas = document["components"]["schemas"].clone();
         let mut operations = Vec::new();
         for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
+            let has = |method: &str| methods.get(method).is_some();
+            let is_editable = has("get") && (has("patch") || has("put"));
             for (method, operation) in methods.as_object_mut().into_iter().flatten() {
                 let method: Method = method.to_uppercase().parse()?;
                 add_common_parts(&method, operation);
-                let takes_kubeconfig = takes_kubeconfig(operation, &schemas);
-                operations.push(Operation { path: ResourceDef::new(path.as_str()), method, takes_kubeconfig });
+                if is_editable {
+                    add_revisions(&method, operation);
+                }
+                operations.push(Operation {
+                    path: ResourceDef::new(path.as_str()),
+                    method,
+                    takes_kubeconfig: takes_kubeconfig(operation, &schemas),
+                    query_parameters: query_parameters(operation),
+                });
             }
         }
         document["info"] = json!({
@@ -62,6 +72,12 @@ impl Catalog {
             "description": "Makes the request safe to repeat for 24 hours: a repeat gets the first reply.",
             "schema": { "type": "string", "pattern": "^[!-~]{1,255}$" },
         });
+        document["components"]["parameters"]["IfMatch"] = json!({
+            "name": "If-Match",
+            "in": "header",
+            "description": "The `ETag` of an earlier reply. If there is a newer change, the request is refused with 412.",
+            "schema": { "type": "string" },
+        });
         Ok(Self { document: serde_json::to_vec(&document)?.into(), operations })
     }
 
@@ -76,10 +92,30 @@ fn add_common_parts(method: &Method, operation: &mut Value) {
         operation["responses"][status] = json!({ "$ref": "#/components/responses/Problem" });
     }
     if method == Method::POST {
-        let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
-        parameters.push(json!({ "$ref": "#/components/parameters/IdempotencyKey" }));
-        operation["parameters"] = parameters.into();
+        add_shared_parameter(operation, "IdempotencyKey");
     }
+}
+
+fn add_revisions(method: &Method, operation: &mut Value) {
+    if let Some(reply) = operation["responses"].get_mut("200") {
+        reply["headers"]["ETag"] =
+            json!({ "description": "Its revision, for `If-Match`.", "schema": { "type": "string" } });
+    }
+    if method != Method::GET {
+        add_shared_parameter(operation, "IfMatch");
+    }
+}
+
+fn add_shared_parameter(operation: &mut Value, name: &str) {
+    let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+    parameters.push(json!({ "$ref": format!("#/components/parameters/{name}") }));
+    operation["parameters"] = parameters.into();
+}
+
+fn query_parameters(operation: &Value) -> Vec<String> {
+    let parameters = operation["parameters"].as_array().into_iter().flatten();
+    let in_query = parameters.filter(|parameter| parameter["in"] == "query");
+    in_query.filter_map(|parameter| Some(parameter["name"].as_str()?.to_owned())).collect()
 }
 
 /// An operation without an id of its own has its function's name.

@@ -14,7 +14,7 @@ use utoipa_actix_web::service_config::ServiceConfig as DocumentedConfig;
 
 use super::openapi::{BASE, Catalog};
 use super::problem::Problem;
-use super::{App, api, auth, idempotency, limits, pages};
+use super::{App, api, auth, idempotency, limits, pages, warnings};
 use crate::domain::{Error, Result, secret};
 use crate::metrics;
 
@@ -29,6 +29,7 @@ pub fn configure(config: &mut ServiceConfig) {
         .wrap(from_fn(idempotency::run_once))
         .wrap(from_fn(make_room_for_kubeconfig))
         .wrap(from_fn(as_problem))
+        .wrap(from_fn(warnings::add_warnings))
         .wrap(from_fn(auth::require_token));
     config.service(versioned);
     config.service(read_only("/api/openapi.json", document));
@@ -108,7 +109,8 @@ async fn guard_metrics(
     }
 }
 
-async fn ready(app: Data<App>) -> Result<&'static str> {
+/// A server that cannot write stays ready, or Kubernetes would cut people off from the page that says why.
+async fn ready(app: Data<App>) -> Result<String> {
     if app.stopping.is_cancelled() {
         return Err(Error::Unavailable("the server is stopping".to_owned()));
     }
@@ -117,7 +119,7 @@ async fn ready(app: Data<App>) -> Result<&'static str> {
         tracing::error!(cause = error.cause(), "cannot read the database");
         Error::Unavailable("the database cannot be read".to_owned())
     })?;
-    Ok("ok\n")
+    Ok(app.store.outage().map_or_else(|| "ok\n".to_owned(), |outage| format!("ready to read, but {outage}\n")))
 }
 
 async fn document(catalog: Data<Catalog>) -> HttpResponse {

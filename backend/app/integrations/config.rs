@@ -112,6 +112,11 @@ impl Config {
         public.filter_map(|field| Some((field.name.to_owned(), self.get(field.name)?.to_owned()))).collect()
     }
 
+    /// The names of the settings whose values differ.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        self.fields().map(|field| field.name).filter(|name| self.get(name) != other.get(name)).collect()
+    }
+
     /// Of the secrets that are set.
     pub fn secret_names(&self) -> Vec<String> {
         let set = self.fields().filter(|field| field.secret && self.values.contains_key(field.name));

@@ -1,5 +1,6 @@
 //! Requests to a destination, and what their replies mean for a delivery.
 
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use base64::Engine;
@@ -52,9 +53,9 @@ impl Http {
                 builder.tls_certs_only(authorities).build().map_err(unreadable)?
             }
             None if url.scheme() == "http" => builder.tls_certs_only([]).build().map_err(anyhow::Error::from)?,
-            None => {
-                builder.build().map_err(|error| invalid("caBundle", format!("is required here: {}", causes(error))))?
-            }
+            None => builder
+                .build()
+                .map_err(|error| invalid("caBundle", format!("is required here: {:#}", anyhow::Error::from(error))))?,
         };
         Ok(Self { client, url, has_credentials })
     }
@@ -131,7 +132,7 @@ pub async fn send(request: RequestBuilder) -> Sent {
 }
 
 pub async fn json(request: RequestBuilder) -> Sent<Value> {
-    let body = read(accepted(request).await?).await.map_err(|error| Failure::garbled(causes(error)))?;
+    let body = read(accepted(request).await?).await.map_err(|error| Failure::garbled(cause(error)))?;
     let problem = "the reply is not JSON: check the URL, and that no sign-in page stands before it";
     serde_json::from_slice(&body).map_err(|_| Failure::garbled(problem))
 }
@@ -139,7 +140,7 @@ pub async fn json(request: RequestBuilder) -> Sent<Value> {
 async fn accepted(request: RequestBuilder) -> Sent<Response> {
     let response = request.send().await.map_err(|error| {
         let effect = if error.is_connect() { Effect::None } else { Effect::Unknown };
-        Failure { effect, ..Failure::new(FailureKind::Retry, causes(error)) }
+        Failure { effect, ..Failure::new(FailureKind::Retry, cause(error)) }
     })?;
     let status = response.status();
     if status.is_success() {
@@ -177,9 +178,27 @@ fn retry_after(headers: &HeaderMap) -> Option<FailureKind> {
     text.parse().ok().map(SignedDuration::from_secs).map(FailureKind::RetryAfter).or_else(date)
 }
 
-/// Without the URL, which can be a secret.
-fn causes(error: reqwest::Error) -> String {
-    format!("{:#}", anyhow::Error::from(error.without_url()))
+/// What went wrong, in an admin's words. Never with the URL, which can be a secret.
+fn cause(error: reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "the server did not answer in time: it is down or slow, or a firewall drops the traffic".to_owned();
+    }
+    if error.is_dns() {
+        return "the server's name is not found in DNS".to_owned();
+    }
+    let error = anyhow::Error::from(error.without_url());
+    let innermost = error.root_cause();
+    match innermost.downcast_ref::<io::Error>().map(io::Error::kind) {
+        Some(ErrorKind::ConnectionRefused) => "the connection was refused: nothing listens on that port".to_owned(),
+        Some(ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable) => {
+            "there is no route to the server".to_owned()
+        }
+        Some(ErrorKind::ConnectionReset) => "the server, or a firewall on the way, cut the connection".to_owned(),
+        _ if innermost.to_string().contains("UnknownIssuer") => {
+            "the server's certificate is not signed by a trusted authority: give its CA certificates".to_owned()
+        }
+        _ => format!("the request failed: {innermost}"),
+    }
 }
 
 /// For a receiver that says with 410 that it is gone for good.

@@ -1,5 +1,7 @@
 //! The settings of each kind of destination, described well enough to make a form of.
 
+use std::sync::LazyLock;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -119,13 +121,8 @@ const WEBHOOK: &[Field] = &[
     field("authValue", "Its value", "Such as Bearer and a token.").secret(),
     CA,
 ];
-const JIRA_CLOUD: &[Field] = &[
-    url(
-        "Site",
-        "Such as https://example.atlassian.net. With a scoped token, https://api.atlassian.com/ex/jira/CLOUD_ID.",
-    ),
-    field("username", "E-mail address", "Of the account that owns the token.").required(),
-    field("password", "API token", "From the account's security settings.").required().secret(),
+/// What both kinds of Jira have, after their own address and credentials.
+const JIRA: &[Field] = &[
     PROJECT,
     ISSUE_TYPE,
     CLOSE,
@@ -140,24 +137,21 @@ const JIRA_CLOUD: &[Field] = &[
     CHANGE_FIELDS,
     CA,
 ];
-const JIRA_DATA_CENTER: &[Field] = &[
+static JIRA_CLOUD: LazyLock<Vec<Field>> = LazyLock::new(|| [JIRA_CLOUD_ACCESS, JIRA].concat());
+static JIRA_DATA_CENTER: LazyLock<Vec<Field>> = LazyLock::new(|| [JIRA_DATA_CENTER_ACCESS, JIRA].concat());
+const JIRA_CLOUD_ACCESS: &[Field] = &[
+    url(
+        "Site",
+        "Such as https://example.atlassian.net. With a scoped token, https://api.atlassian.com/ex/jira/CLOUD_ID.",
+    ),
+    field("username", "E-mail address", "Of the account that owns the token.").required(),
+    field("password", "API token", "From the account's security settings.").required().secret(),
+];
+const JIRA_DATA_CENTER_ACCESS: &[Field] = &[
     url("Base URL", "With its context path, if it has one."),
     field("token", "Personal access token", "Or else a user name and password.").secret(),
     USERNAME,
     PASSWORD,
-    PROJECT,
-    ISSUE_TYPE,
-    CLOSE,
-    REOPEN,
-    MORE,
-    CLOSE_FIELDS,
-    REOPEN_FIELDS,
-    CHANGE_TYPE,
-    APPROVED,
-    PLANNED_START,
-    PLANNED_END,
-    CHANGE_FIELDS,
-    CA,
 ];
 const SERVICE_NOW: &[Field] = &[
     url("Instance", "Such as https://example.service-now.com."),
@@ -171,7 +165,7 @@ const SERVICE_NOW: &[Field] = &[
     CHANGE_FIELDS,
     CA,
 ];
-const SLACK: &[Field] = &[url("Webhook URL", "From the Slack integrations's Incoming Webhooks page.").secret(), CA];
+const SLACK: &[Field] = &[url("Webhook URL", "From the Slack app's Incoming Webhooks page.").secret(), CA];
 const TEAMS: &[Field] =
     &[url("Workflow URL", "Of a workflow that posts to a channel when a webhook request is received.").secret(), CA];
 const EMAIL: &[Field] = &[
@@ -209,8 +203,8 @@ impl DestinationKind {
     pub fn info(self) -> KindInfo {
         let (title, fields) = match self {
             Self::Webhook => ("Webhook", WEBHOOK),
-            Self::JiraCloud => ("Jira Cloud", JIRA_CLOUD),
-            Self::JiraDataCenter => ("Jira Data Center", JIRA_DATA_CENTER),
+            Self::JiraCloud => ("Jira Cloud", JIRA_CLOUD.as_slice()),
+            Self::JiraDataCenter => ("Jira Data Center", JIRA_DATA_CENTER.as_slice()),
             Self::ServiceNow => ("ServiceNow", SERVICE_NOW),
             Self::Slack => ("Slack", SLACK),
             Self::Teams => ("Microsoft Teams", TEAMS),

@@ -1,5 +1,7 @@
 //! Prometheus metrics. Every label takes one of a few values, and none names a cluster, a person or a destination.
 
+mod campaigns;
+
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -8,6 +10,7 @@ use strum::IntoEnumIterator;
 
 use crate::domain::{DestinationKind, RemediationState, Result, Time};
 use crate::fleet::Fleet;
+use crate::fleet::watch_status::WatchState;
 use crate::notify::Notifier;
 use crate::store::notify::metrics as counts;
 use crate::store::{Db, Store, remediations};
@@ -26,19 +29,37 @@ pub async fn render(store: &Store, fleet: &Fleet, notifier: &Notifier) -> Result
     let mut registry = Registry::with_prefix("unstick");
     registry.register("scans", "Scans that finished", fleet.counters.by_outcome.clone());
     registry.register("scan_duration_seconds", "How long scans took", fleet.counters.seconds.clone());
+    registry.register(
+        "triggered_scans",
+        "Scans that a watch or a grace period started",
+        fleet.counters.triggered.clone(),
+    );
+    add_watches(fleet, &mut registry);
     registry.register("delivery_attempts", "Attempts to reach a destination", notifier.counters.attempts.clone());
+    let is_recording = ConstGauge::new(i64::from(store.outage().is_none()));
+    registry.register("recording", "0 while the disk takes no writes, and other metrics show the past", is_recording);
+    campaigns::add(fleet, &mut registry).await?;
     let mut db = store.read().await?;
     add_fleet(&mut db, &mut registry).await?;
-    add_findings(&mut db, &mut registry).await?;
+    add_findings(&mut db, fleet, &mut registry).await?;
     add_remediations(&mut db, &mut registry).await?;
     add_deliveries(&mut db, &mut registry).await?;
     let mut text = String::new();
     encode(&mut text, &registry).map_err(anyhow::Error::from)?;
     // The encoder writes OpenMetrics. Prometheus's own format, which all scrapers read, differs in how it names counters.
-    for counter in ["scans", "delivery_attempts"] {
+    for counter in ["scans", "triggered_scans", "delivery_attempts"] {
         text = text.replace(&format!(" unstick_{counter} "), &format!(" unstick_{counter}_total "));
     }
     Ok(text)
+}
+
+fn add_watches(fleet: &Fleet, registry: &mut Registry) {
+    let watches = Gauges::default();
+    for state in WatchState::iter().filter(|state| *state != WatchState::Off) {
+        let count = i64::try_from(fleet.watches.count(state)).unwrap_or(i64::MAX);
+        watches.get_or_create(&labels(&[("state", state.into_str())])).set(count);
+    }
+    registry.register("watches", "Management clusters by the state of their watch", watches);
 }
 
 async fn add_fleet(db: &mut Db, registry: &mut Registry) -> Result<()> {
@@ -56,13 +77,13 @@ async fn add_fleet(db: &mut Db, registry: &mut Registry) -> Result<()> {
     Ok(())
 }
 
-async fn add_findings(db: &mut Db, registry: &mut Registry) -> Result<()> {
+async fn add_findings(db: &mut Db, fleet: &Fleet, registry: &mut Registry) -> Result<()> {
     let findings = Gauges::default();
     let set = |rule: &str, severity: &str, state: &str, count| {
         findings.get_or_create(&labels(&[("rule", rule), ("severity", severity), ("state", state)])).set(count);
     };
-    for rule in unstick_rules::catalog() {
-        set(rule.id, rule.severity.as_str(), "open", 0);
+    for rule in fleet.rules.registry().rules() {
+        set(rule.id(), rule.severity().as_str(), "open", 0);
     }
     for (rule, severity, state, count) in counts::findings(db).await? {
         set(&rule, &severity, &state, count);

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::worker::UNTIL_CHANGED;
+use super::worker::{UNTIL_CHANGED, audit_pause};
 use super::{Notifier, change_texts};
 use crate::domain::{ChangeRequest, ChangeRequestState as State, DestinationId, GIVE_UP_AFTER, Remediation, Result};
 use crate::integrations::{Change, ChangeSystem, Config, Failure, FailureKind, Sender};
@@ -96,6 +96,7 @@ impl Round<'_> {
         if let Err(Failure { kind: FailureKind::WrongPassword, reason, .. }) = &outcome {
             let mut db = notifier.store.write().await?;
             destinations::failed(&mut db, id, reason, Some(notifier.clock.now().plus(UNTIL_CHANGED))).await?;
+            audit_pause(&mut db, id, reason).await?;
             db.commit().await?;
         }
         outcome
@@ -140,8 +141,9 @@ impl Round<'_> {
                 format!("it may have been opened without a reply; searching for it until {until}"),
             ));
         }
-        let Some(first) = self.members.first().filter(|_| !self.has_ended()) else { return Ok(None) };
-        let description = change_texts::proposal(&self.notifier.integrations.site, &self.request, first, &self.members);
+        let remaining: Vec<_> = self.members.iter().filter(|member| !member.state().has_ended()).cloned().collect();
+        let Some(first) = remaining.first() else { return Ok(None) };
+        let description = change_texts::proposal(&self.notifier.integrations.site, &self.request, first, &remaining);
         self.request.search_until = Some(now.plus(self.notifier.integrations.options.ticket_search_time));
         remediation::change_requests::record(self.remediator, &self.request).await?;
         let opened = system.open_change(&tag, &description).await;

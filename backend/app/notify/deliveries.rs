@@ -5,11 +5,13 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::Notifier;
+use super::destinations::is_endless;
 use crate::domain::{
     Actor, ClusterId, DeliveryFilter, DeliveryId, DeliveryState, DestinationId, Error, FindingId, Message, MessageId,
     Page, Paging, Result, Role, Time,
 };
 use crate::integrations::{Config, Sender};
+use crate::store::Db;
 use crate::store::access::audit;
 use crate::store::notify::deliveries::{self, Row};
 use crate::store::notify::{destinations, threads};
@@ -32,12 +34,15 @@ pub struct Delivery {
     /// Why the last attempt failed.
     pub error: Option<String>,
     pub queued_at: Time,
+    /// Null if it has ended, or if its destination waits for new settings.
     pub next_attempt_at: Option<Time>,
     pub finished_at: Option<Time>,
 }
 
-impl From<Row> for Delivery {
-    fn from(row: Row) -> Self {
+impl Delivery {
+    /// A delivery that is due still waits for the end of its destination's rest.
+    fn new(row: Row, rest_ends: Option<Time>, now: Time) -> Self {
+        let next_attempt_at = row.next_attempt_at.map(|due| due.max(rest_ends.unwrap_or(due)));
         Self {
             id: row.id,
             destination_id: row.destination_id,
@@ -50,7 +55,7 @@ impl From<Row> for Delivery {
             attempts: row.attempts,
             error: row.error,
             queued_at: row.queued_at,
-            next_attempt_at: row.next_attempt_at,
+            next_attempt_at: next_attempt_at.filter(|next| !is_endless(*next, now)),
             finished_at: row.finished_at,
         }
     }
@@ -64,16 +69,27 @@ pub async fn list(
     paging: &Paging,
 ) -> Result<Page<Delivery>> {
     actor.require_fleet_wide(Role::Admin)?;
-    let rows = deliveries::list(&mut notifier.store.read().await?, filter, paging.after()?, paging.rows()?).await?;
-    Ok(paging.page(rows, |row| row.sequence).map(Delivery::from))
+    let mut db = notifier.store.read().await?;
+    let rows = deliveries::list(&mut db, filter, paging.after()?, paging.rows()?).await?;
+    let destinations = destinations::all(&mut db).await?;
+    Ok(paging.page(rows, |row| row.sequence).map(|row| {
+        let destination = destinations.iter().find(|destination| destination.id == row.destination_id);
+        Delivery::new(row, destination.and_then(|destination| destination.retry_at), db.now())
+    }))
 }
 
 pub async fn get(notifier: &Notifier, actor: &Actor, id: DeliveryId) -> Result<Delivery> {
     actor.require_fleet_wide(Role::Admin)?;
-    Ok(deliveries::get(&mut notifier.store.read().await?, id).await?.into())
+    load(&mut notifier.store.read().await?, id).await
 }
 
-/// Queues the same message again, whatever became of it.
+async fn load(db: &mut Db, id: DeliveryId) -> Result<Delivery> {
+    let row = deliveries::get(db, id).await?;
+    let rest_ends = destinations::get(db, row.destination_id).await?.retry_at;
+    Ok(Delivery::new(row, rest_ends, db.now()))
+}
+
+/// Queues the same message again, whatever became of it. It waits if the destination has asked for a pause.
 pub async fn redeliver(notifier: &Notifier, actor: &Actor, id: DeliveryId) -> Result<Delivery> {
     actor.require_fleet_wide(Role::Admin)?;
     let mut db = notifier.store.write().await?;
@@ -94,10 +110,10 @@ pub async fn redeliver(notifier: &Notifier, actor: &Actor, id: DeliveryId) -> Re
     deliveries::requeue(&mut db, id, &message).await?;
     audit::record(&mut db, actor, "delivery.redeliver", message.cluster_id, &destination.name, json!({ "id": id }))
         .await?;
-    let delivery = deliveries::get(&mut db, id).await?;
+    let delivery = load(&mut db, id).await?;
     db.commit().await?;
     notifier.wake_workers();
-    Ok(delivery.into())
+    Ok(delivery)
 }
 
 /// Makes one attempt now, past the queue, and logs it. A destination that refuses it is no `Err`.
@@ -120,8 +136,14 @@ pub async fn test(notifier: &Notifier, actor: &Actor, id: DestinationId, with_ti
     let delivery = deliveries::enqueue(&mut db, id, &message).await?;
     deliveries::begin_attempt(&mut db, delivery, notifier.clock.now()).await?;
     deliveries::finish(&mut db, delivery, error.as_deref(), notifier.clock.now()).await?;
-    audit::record(&mut db, actor, "destination.test", None, &destination.name, json!({ "id": id })).await?;
-    let delivery = deliveries::get(&mut db, delivery).await?;
+    match &error {
+        Some(error) => destinations::failed_test(&mut db, id, error).await?,
+        None => destinations::succeeded(&mut db, id).await?,
+    }
+    let delivery = load(&mut db, delivery).await?;
+    let detail = json!({ "id": id, "outcome": delivery.state, "error": error, "withTicket": with_ticket });
+    audit::record(&mut db, actor, "destination.test", None, &destination.name, detail).await?;
     db.commit().await?;
-    Ok(delivery.into())
+    notifier.wake_workers();
+    Ok(delivery)
 }

@@ -9,7 +9,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Notifier, fanout, route};
 use crate::domain::input::line;
-use crate::domain::{Actor, DeliveryState, DestinationId, DestinationKind, Page, Paging, Result, Role, Route, Time};
+use crate::domain::{
+    Actor, DeliveryState, DestinationId, DestinationKind, Editable, GIVE_UP_AFTER, Page, Paging, Result, Role, Route,
+    Time, secret,
+};
 use crate::integrations::{Config, KindInfo, Sender};
 use crate::store::Db;
 use crate::store::access::audit;
@@ -36,9 +39,24 @@ pub struct Destination {
     pub pending: u32,
     /// Deliveries that were given up.
     pub failed: u32,
-    /// Why the last attempt failed; null if it did not.
+    /// Why the last attempt or test failed; null if it did not.
     pub last_error: Option<String>,
+    /// Nothing is sent before this time, because of a failure or a `Retry-After`.
+    pub retry_at: Option<Time>,
+    /// It refused a password, so nothing is sent until it is saved again or passes a test.
+    pub waits_for_settings: bool,
     pub created_at: Time,
+    /// Of the sealed settings, so it changes with a secret and tells nothing of it.
+    #[serde(skip)]
+    config_digest: String,
+}
+
+impl Editable for Destination {
+    const NOUN: &'static str = "destination";
+
+    fn editable(&self) -> Value {
+        json!([self.name, self.config_digest, self.routes, self.paused])
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -98,7 +116,7 @@ pub async fn list(
     wanted.truncate(rows as usize);
     let mut items = Vec::new();
     for row in wanted {
-        items.push(show(notifier, &mut db, row).await?);
+        items.push(show(notifier, &mut db, &row).await?);
     }
     Ok(paging.page(items, |destination| destination.name.clone()))
 }
@@ -107,7 +125,7 @@ pub async fn get(notifier: &Notifier, actor: &Actor, id: DestinationId) -> Resul
     actor.require_fleet_wide(Role::Admin)?;
     let mut db = notifier.store.read().await?;
     let row = destinations::get(&mut db, id).await?;
-    show(notifier, &mut db, row).await
+    show(notifier, &mut db, &row).await
 }
 
 pub async fn create(notifier: &Notifier, actor: &Actor, new: NewDestination) -> Result<Destination> {
@@ -138,6 +156,7 @@ pub async fn update(
     actor.require_fleet_wide(Role::Admin)?;
     let mut db = notifier.store.write().await?;
     let row = destinations::get(&mut db, id).await?;
+    actor.require_unchanged(&show(notifier, &mut db, &row).await?)?;
     save(notifier, actor, db, row, change, "destination.update").await
 }
 
@@ -146,6 +165,7 @@ pub async fn delete(notifier: &Notifier, actor: &Actor, id: DestinationId) -> Re
     actor.require_fleet_wide(Role::Admin)?;
     let mut db = notifier.store.write().await?;
     let row = destinations::get(&mut db, id).await?;
+    actor.require_unchanged(&show(notifier, &mut db, &row).await?)?;
     destinations::delete(&mut db, id).await?;
     audit::record(&mut db, actor, "destination.delete", None, &row.name, json!({ "id": id, "kind": row.kind })).await?;
     db.commit().await?;
@@ -162,9 +182,12 @@ async fn save(
     action: &str,
 ) -> Result<Destination> {
     row.name = line("name", change.name.as_ref().unwrap_or(&row.name), LONGEST_NAME)?;
-    let config = Config::unseal(&notifier.vault, row.kind, &row.sealed_config)?.changed(&change.config)?;
+    let before = Config::unseal(&notifier.vault, row.kind, &row.sealed_config)?;
+    let config = before.changed(&change.config)?;
     Sender::new(&notifier.integrations, row.id, &config)?;
-    row.sealed_config = config.seal(&notifier.vault)?;
+    if config != before {
+        row.sealed_config = config.seal(&notifier.vault)?;
+    }
     row.routes = change.routes.unwrap_or(row.routes);
     route::check(&mut db, &row.routes).await?;
     row.paused = change.paused.unwrap_or(row.paused);
@@ -177,31 +200,40 @@ async fn save(
         "id": row.id,
         "kind": row.kind,
         "target": config.target(),
-        "settings": change.config.keys().collect::<Vec<_>>(),
+        "settings": config.differences(&before),
         "routes": row.routes,
         "paused": row.paused,
     });
     audit::record(&mut db, actor, action, None, &row.name, detail).await?;
-    let destination = show(notifier, &mut db, row).await?;
+    let saved = destinations::get(&mut db, row.id).await?;
+    let destination = show(notifier, &mut db, &saved).await?;
     db.commit().await?;
     notifier.wake_workers();
     Ok(destination)
 }
 
-async fn show(notifier: &Notifier, db: &mut Db, row: Row) -> Result<Destination> {
+async fn show(notifier: &Notifier, db: &mut Db, row: &Row) -> Result<Destination> {
     let config = Config::unseal(&notifier.vault, row.kind, &row.sealed_config)?;
     Ok(Destination {
         id: row.id,
-        name: row.name,
+        name: row.name.clone(),
         kind: row.kind,
         target: config.target(),
         config: config.public(),
         secrets: config.secret_names(),
-        routes: row.routes,
+        routes: row.routes.clone(),
         paused: row.paused,
         pending: deliveries::count(db, row.id, DeliveryState::Pending).await?,
         failed: deliveries::count(db, row.id, DeliveryState::Failed).await?,
-        last_error: row.last_error,
+        last_error: row.last_error.clone(),
+        retry_at: row.retry_at.filter(|end| *end > db.now() && !is_endless(*end, db.now())),
+        waits_for_settings: row.retry_at.is_some_and(|end| is_endless(end, db.now())),
+        config_digest: secret::digest(&row.sealed_config),
         created_at: row.created_at,
     })
+}
+
+/// Whether a rest that has this end lasts until the settings change. No other outlasts the messages that wait.
+pub(super) fn is_endless(rest_ends: Time, now: Time) -> bool {
+    rest_ends > now.plus(GIVE_UP_AFTER)
 }

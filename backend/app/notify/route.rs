@@ -1,6 +1,6 @@
 //! Following and checking a destination's routes.
 
-use unstick_rules::{RuleInfo, Severity};
+use unstick_rules::Severity;
 
 use crate::domain::{Cluster, Error, OUT_OF_SIGHT, Result, Route};
 use crate::store::{self, Db};
@@ -17,9 +17,10 @@ pub(super) async fn check(db: &mut Db, routes: &[Route]) -> Result<()> {
     if routes.len() > MOST_ROUTES {
         return Err(Error::invalid("routes", format!("a destination has at most {MOST_ROUTES} routes")));
     }
-    let is_known = |rule: &str| rule == OUT_OF_SIGHT || RuleInfo::find(rule).is_some();
-    if let Some(rule) = routes.iter().flat_map(|route| &route.rules).find(|rule| !is_known(rule)) {
-        return Err(Error::invalid("routes", format!("there is no rule {rule}")));
+    for rule in routes.iter().flat_map(|route| &route.rules) {
+        if rule != OUT_OF_SIGHT && !store::fleet::rule_packs::is_known_rule(db, rule).await? {
+            return Err(Error::invalid("routes", format!("there is no rule {rule}")));
+        }
     }
     for &cluster in routes.iter().flat_map(|route| &route.clusters) {
         match store::fleet::clusters::get(db, cluster).await {

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use jiff::SignedDuration;
+use serde_json::json;
 
 use super::Notifier;
-use crate::domain::{DestinationId, GIVE_UP_AFTER, Result, Time};
+use crate::domain::{Actor, DestinationId, GIVE_UP_AFTER, Result, Time};
 use crate::integrations::{Config, DIGEST_LINES, Failure, FailureKind, Pace, Sender};
 use crate::store::Db;
+use crate::store::access::audit;
 use crate::store::notify::{deliveries, destinations};
 
 const MOST_DOUBLINGS: u32 = 8;
@@ -177,7 +179,17 @@ async fn record(
     if kind == FailureKind::Gone {
         destinations::pause(&mut db, destination.id).await?;
     }
+    if matches!(kind, FailureKind::Gone | FailureKind::WrongPassword) {
+        audit_pause(&mut db, destination.id, &reason).await?;
+    }
     db.commit().await
+}
+
+/// Records that the server has stopped sending to a destination until an admin acts.
+pub(super) async fn audit_pause(db: &mut Db, id: DestinationId, reason: &str) -> Result<()> {
+    let Some(destination) = destinations::find(db, id).await? else { return Ok(()) };
+    let detail = json!({ "id": id, "reason": reason });
+    audit::record(db, &Actor::system(), "destination.pause", None, &destination.name, detail).await
 }
 
 /// Doubles with each earlier failure. It lies at random between the full wait and half of it, so that retries spread out.

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use unstick_plan::Hold;
 use utoipa::{IntoParams, ToSchema};
 
 use super::transition::end_lapsed;
 use super::{Approval, MOST_AT_ONCE, Rejection, Remediator, settings};
 use crate::domain::{
-    Actor, BatchHead, BatchId, BatchMember, BatchPlace, Error, Page, Paging, Remediation, RemediationId,
+    Actor, BatchApproval, BatchHead, BatchId, BatchMember, BatchPlace, Error, Page, Paging, Remediation, RemediationId,
     RemediationState as State, Result, Role,
 };
 use crate::store::access::audit;
@@ -36,13 +37,39 @@ pub struct BatchFilter {
     pub rule: Option<String>,
 }
 
+/// A member to take out of its batch.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DroppedMember {
+    pub remediation_id: RemediationId,
+    #[schema(max_length = 2000)]
+    pub comment: Option<String>,
+}
+
 #[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Batch {
     #[serde(flatten)]
     pub head: BatchHead,
+    #[serde(flatten)]
+    pub approval: BatchApproval,
     pub state: BatchState,
+    /// What holds the members whose turn it is, or null. Each member has its own too.
+    pub waiting_for: Option<Vec<Hold>>,
     /// In the order that they run.
     pub members: Vec<BatchMember>,
+}
+
+impl Batch {
+    /// The members that run, or are still to.
+    pub fn remaining(&self) -> impl Iterator<Item = &BatchMember> {
+        self.members.iter().filter(|member| !member.state.has_ended())
+    }
+
+    /// Whether something holds it, and none of its members moves.
+    pub fn is_held(&self) -> bool {
+        self.waiting_for.is_some() && self.remaining().all(|member| member.waiting_for.is_some())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::Display)]
@@ -77,7 +104,11 @@ impl BatchState {
 
 async fn with_members(db: &mut Db, head: BatchHead) -> Result<Batch> {
     let members = batches::members(db, head.id).await?;
-    Ok(Batch { head, state: BatchState::of(&members), members })
+    let approval = batches::approval(db, head.id).await?;
+    let mut told = BTreeSet::new();
+    let obstacles = members.iter().flat_map(BatchMember::obstacles).filter(|hold| told.insert(&hold.reason));
+    let waiting_for = Some(obstacles.cloned().collect::<Vec<_>>()).filter(|holds| !holds.is_empty());
+    Ok(Batch { head, approval, state: BatchState::of(&members), waiting_for, members })
 }
 
 /// Demands the role on every member's cluster.
@@ -91,6 +122,15 @@ async fn load(db: &mut Db, actor: &Actor, role: Role, id: BatchId) -> Result<Bat
 
 pub async fn get(remediator: &Remediator, actor: &Actor, id: BatchId) -> Result<Batch> {
     load(&mut remediator.store.read().await?, actor, Role::Viewer, id).await
+}
+
+/// Whether the actor has access to every member's cluster, as `get` demands.
+pub async fn is_visible(remediator: &Remediator, actor: &Actor, id: BatchId) -> Result<bool> {
+    if actor.clusters.is_none() {
+        return Ok(true);
+    }
+    let members = batches::members(&mut remediator.store.read().await?, id).await?;
+    Ok(members.iter().all(|member| actor.sees(member.cluster_id)))
 }
 
 /// Newest first.
@@ -143,7 +183,8 @@ pub async fn create(remediator: &Remediator, actor: &Actor, new: NewBatch) -> Re
     for member in &members {
         remediations::save(&mut db, member).await?;
     }
-    let detail = json!({ "rule": head.rule, "planHash": head.plan_hash, "members": members.len() });
+    let detail =
+        json!({ "title": title(&head), "rule": head.rule, "planHash": head.plan_hash, "members": members.len() });
     audit::record(&mut db, actor, "batch.propose", None, &id.to_string(), detail).await?;
     let batch = with_members(&mut db, head).await?;
     db.commit().await?;
@@ -158,7 +199,7 @@ fn common_rule(members: &[Remediation]) -> Result<String> {
         let flaw = if member.state() != State::Proposed {
             format!("is {}", member.state())
         } else if let Some(batch) = member.batch_id() {
-            format!("is part of batch {batch}")
+            format!("is in another batch already (batch {batch})")
         } else if member.rollback_of.is_some() {
             "is a rollback".to_owned()
         } else if member.rule() != rule {
@@ -168,8 +209,8 @@ fn common_rule(members: &[Remediation]) -> Result<String> {
         } else {
             continue;
         };
-        let name = &member.cluster_name;
-        return Err(Error::Conflict(format!("remediation {} on {name} cannot join the batch: it {flaw}", member.id)));
+        let (name, id) = (&member.cluster_name, member.id);
+        return Err(Error::Conflict(format!("the fix on {name} (remediation {id}) cannot join the batch: it {flaw}")));
     }
     Ok(rule)
 }
@@ -179,7 +220,7 @@ pub async fn approve(remediator: &Remediator, actor: &Actor, id: BatchId, approv
     actor.require(Role::Approver)?;
     end_lapsed(remediator).await?;
     let mut db = remediator.store.write().await?;
-    let Batch { head, state, members } = load(&mut db, actor, Role::Approver, id).await?;
+    let Batch { head, state, members, .. } = load(&mut db, actor, Role::Approver, id).await?;
     let approval = approval.checked(actor, &head.plan_hash)?;
     if state != BatchState::Proposed {
         return Err(Error::Conflict(format!("the batch cannot be approved now: it is {state}")));
@@ -208,6 +249,28 @@ pub async fn reject(remediator: &Remediator, actor: &Actor, id: BatchId, rejecti
     conclude(remediator, db, actor, "batch.reject", head).await
 }
 
+/// Rejects one member that has not started, and lets the others go on. The batch keeps its hash, since it now does less
+/// than what was reviewed.
+pub async fn drop_member(remediator: &Remediator, actor: &Actor, id: BatchId, dropped: DroppedMember) -> Result<Batch> {
+    actor.require(Role::Approver)?;
+    let mut db = remediator.store.write().await?;
+    let Batch { head, members, .. } = load(&mut db, actor, Role::Approver, id).await?;
+    let member = members.iter().find(|member| member.id == dropped.remediation_id);
+    let member = member.ok_or_else(|| Error::invalid("remediationId", "that fix is not a member of this batch"))?;
+    if !member.is_unstarted() {
+        let (name, state) = (&member.cluster_name, member.state);
+        return Err(Error::Conflict(format!("the fix on {name} cannot be dropped now: it is {state}")));
+    }
+    let mut member = remediations::get(&mut db, member.id).await?;
+    Rejection { comment: dropped.comment }.decline_as("dropped from its batch", &mut db, actor, &mut member).await?;
+    conclude(remediator, db, actor, "batch.drop", head).await
+}
+
+/// What the audit log calls it.
+fn title(head: &BatchHead) -> String {
+    format!("Batch of {}", head.rule)
+}
+
 async fn conclude(
     remediator: &Remediator,
     mut db: Write,
@@ -215,7 +278,7 @@ async fn conclude(
     action: &str,
     head: BatchHead,
 ) -> Result<Batch> {
-    let detail = json!({ "rule": head.rule, "planHash": head.plan_hash });
+    let detail = json!({ "title": title(&head), "rule": head.rule, "planHash": head.plan_hash });
     audit::record(&mut db, actor, action, None, &head.id.to_string(), detail).await?;
     let batch = with_members(&mut db, head).await?;
     db.commit().await?;

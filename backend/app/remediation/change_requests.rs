@@ -98,7 +98,8 @@ async fn attach(db: &mut Db, actor: &Actor, remediation: &Remediation, key: Opti
     for member in members {
         change_requests::cover(db, request.id, member).await?;
     }
-    let (cluster, detail) = (Some(remediation.cluster_id), json!({ "key": key, "planHash": request.plan_hash }));
+    let cluster = Some(remediation.cluster_id);
+    let detail = json!({ "title": remediation.plan.title, "key": key, "planHash": request.plan_hash });
     audit::record(db, actor, "remediation.changeRequest", cluster, &remediation.id.to_string(), detail).await?;
     Ok(request)
 }
@@ -123,7 +124,7 @@ async fn is_required(db: &mut Db, remediation: &Remediation) -> Result<bool> {
     let Some(wanted) = settings::load(db).await?.change_control.and_then(|control| control.required_for) else {
         return Ok(false);
     };
-    let labels = clusters::get(db, remediation.cluster_id).await?.labels;
+    let labels = clusters::get(db, remediation.cluster_id).await?.labels();
     Ok(wanted.iter().all(|(key, value)| labels.get(key) == Some(value)))
 }
 

@@ -6,7 +6,7 @@ use unstick_rules::sentence;
 use utoipa::ToSchema;
 
 use super::transition::{self, end_lapsed};
-use super::{Remediator, change_requests, gates, history, settings};
+use super::{Remediator, change_requests, cluster_gates, gates, history, settings};
 use crate::domain::{
     Actor, ApprovalRecord, Error, Remediation, RemediationId, RemediationState as State, Result, Role, Time, input,
 };
@@ -107,6 +107,7 @@ impl Approval {
             )));
         }
         let not_after = self.expiry(db).await?;
+        cluster_gates::update_expected_holds(db, remediation).await?;
         let change_request =
             change_requests::for_approval(db, actor, remediation, self.change_request.as_deref()).await?;
         remediation.approval = Some(ApprovalRecord {
@@ -141,13 +142,24 @@ pub(super) async fn require_second_person(
 
 impl Rejection {
     pub(super) async fn decline(&self, db: &mut Db, actor: &Actor, remediation: &mut Remediation) -> Result<()> {
+        self.decline_as("rejected", db, actor, remediation).await
+    }
+
+    /// `verb` says in the outcome what was done to it.
+    pub(super) async fn decline_as(
+        &self,
+        verb: &str,
+        db: &mut Db,
+        actor: &Actor,
+        remediation: &mut Remediation,
+    ) -> Result<()> {
         let comment = optional(input::paragraph, "comment", self.comment.as_deref(), LONGEST_COMMENT)?;
         if !remediation.execution.can_be_rejected() {
-            return Err(too_late("rejected", remediation));
+            return Err(too_late(verb, remediation));
         }
         remediation.rejected_by = Some(actor.name.clone());
         let why = comment.map(|comment| format!(": {comment}")).unwrap_or_default();
-        let reason = sentence(&format!("rejected by {}{why}", actor.name));
+        let reason = sentence(&format!("{verb} by {}{why}", actor.name));
         if remediation.execution.may_have_written() {
             let reason = format!("{reason} {}", remediation.execution.describe_writes(&remediation.plan));
             return transition::end(db, Some(actor), remediation, State::Failed, reason).await;

@@ -1,36 +1,16 @@
 //! The gates that the server's own records decide.
 
-use jiff::Timestamp;
 use unstick_plan::executor::{Policy, Withdrawal};
 use unstick_plan::{ClosedGate, Gate};
 
-use super::{change_requests, settings};
-use crate::domain::{ClusterId, FindingState, Remediation, RemediationId, RemediationState, Result, Time};
-use crate::fleet;
+use super::{change_requests, cluster_gates, settings};
+use crate::domain::{FindingState, Remediation, RemediationId, RemediationState, Result, Time};
 use crate::store::remediations::{batches, queue};
 use crate::store::{self, Db};
 
-/// What forbids any write to a cluster now.
-pub async fn closed_for_cluster(db: &mut Db, cluster: ClusterId) -> Result<Vec<ClosedGate>> {
-    let policy = fleet::policy(db, cluster).await?;
-    let freeze = settings::load(db).await?.freeze;
-    let opening = policy.closed_until(db.now());
-    let closed = [
-        freeze.map(|freeze| Gate::Freeze.closed(format!("All fixes are frozen: {}", freeze.reason))),
-        policy.read_only.then(|| Gate::ReadOnly.closed("The cluster is registered read-only.")),
-        opening.map(|time| {
-            Gate::MaintenanceWindow.closed(match time.0 == Timestamp::MAX {
-                true => "No maintenance window is left.".to_owned(),
-                false => format!("The next maintenance window opens at {time}."),
-            })
-        }),
-    ];
-    Ok(closed.into_iter().flatten().collect())
-}
-
 /// What people and settings allow a remediation now.
 pub async fn policy_for(db: &mut Db, remediation: &Remediation) -> Result<Policy> {
-    let mut closed = closed_for_cluster(db, remediation.cluster_id).await?;
+    let mut closed = cluster_gates::closed(db, remediation.cluster_id).await?;
     if remediation.state() == RemediationState::Approved {
         closed.extend(closed_by_approval(remediation, db.now()));
         closed.extend(closed_by_others(db, remediation).await?);
@@ -64,7 +44,9 @@ async fn closed_by_others(db: &mut Db, remediation: &Remediation) -> Result<Vec<
     match queue::lock_holder(db, remediation.cluster_id).await? {
         Some(holder) if may_borrow_lock(remediation, holder) => return Ok(closed),
         Some((other, _)) => {
-            closed.push(Gate::ClusterBusy.closed(format!("Remediation {other} is running on this cluster.")))
+            let title = store::remediations::get(db, other).await?.plan.title;
+            let reason = format!("Another fix is running on this cluster: {title} (remediation {other}).");
+            closed.push(Gate::ClusterBusy.closed(reason));
         }
         None => {}
     }

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Remediator, sealed};
+use super::{Remediator, cluster_gates, sealed};
 use crate::domain::{Actor, Error, Page, Paging, Remediation, RemediationFilter, RemediationId, Result, Role};
 use crate::store::access::audit;
+use crate::store::fleet::labels;
 use crate::store::remediations;
 
 pub(super) async fn get_as(
@@ -20,7 +21,9 @@ pub(super) async fn get_as(
 }
 
 pub async fn get(remediator: &Remediator, actor: &Actor, id: RemediationId) -> Result<Remediation> {
-    get_as(remediator, actor, Role::Viewer, id).await
+    let mut remediation = get_as(remediator, actor, Role::Viewer, id).await?;
+    cluster_gates::update_expected_holds(&mut remediator.store.read().await?, &mut remediation).await?;
+    Ok(remediation)
 }
 
 /// Newest first.
@@ -32,7 +35,12 @@ pub async fn list(
 ) -> Result<Page<Remediation>> {
     actor.require(Role::Viewer)?;
     let (before, rows) = (paging.after()?, paging.rows()?);
-    let found = remediations::list(&mut remediator.store.read().await?, filter, actor.scope(), before, rows).await?;
+    let mut db = remediator.store.read().await?;
+    let scope = labels::scope(&mut db, actor, filter.label_selector.as_ref()).await?;
+    let mut found = remediations::list(&mut db, filter, scope, before, rows).await?;
+    for remediation in &mut found {
+        cluster_gates::update_expected_holds(&mut db, remediation).await?;
+    }
     Ok(paging.page(found, |remediation| remediation.id))
 }
 

@@ -118,9 +118,13 @@ impl<E: Environment> Host for LiveHost<E> {
         self.notes.surveyed_at = Some(self.environment.now());
         let (approved, source) = (self.environment.plan().await?, self.environment.plan_source().await?);
         let observed = self.environment.observe().await?;
-        let covers = |fresh| approved.covers(&fresh, execution.next_step(), execution.has_moved_cluster(&approved));
+        let (next_step, has_moved_cluster) = (execution.next_step(), execution.has_moved_cluster(&approved));
+        let difference = source.plan(&observed).map(|fresh| {
+            let is_covered = approved.covers(&fresh, next_step, has_moved_cluster);
+            (!is_covered).then(|| approved.describe_difference(&fresh, next_step))
+        });
         let closed = unstick_rules::closed_gates(&observed.snapshot, &approved);
-        Ok(Survey { is_still_the_plan: source.plan(&observed).map(covers), closed })
+        Ok(Survey { difference, closed })
     }
 
     async fn dry_run(&mut self, step: usize) -> Result<(), StepError> {

@@ -31,13 +31,18 @@ pub fn skipped(detail: impl Into<String>) -> DryRun {
 
 /// Has the API server try each step that can be tried yet.
 pub async fn dry_run(observed: &ObservedCluster, plan: &Plan, closed: &[ClosedGate]) -> Result<DryRun> {
+    // These words are stored, so they must stay true after the obstacle has gone.
     let obstacle = closed.iter().find_map(|closed| match closed.gate {
-        Gate::ReadOnly => Some("The cluster is registered read-only, and a dry run needs permission to write."),
-        Gate::ClassUnreconciled => Some("The class is not yet reconciled, so the webhook would accept anything."),
+        Gate::ReadOnly => {
+            Some("The cluster was read-only at the time of planning, and a dry run needs write permission.")
+        }
+        Gate::ClassUnreconciled => {
+            Some("The class was not reconciled at the time of planning, so the webhook would have accepted anything.")
+        }
         _ => None,
     });
     if let Some(why) = obstacle {
-        return Ok(skipped(format!("{why} The dry run is made before the first write.")));
+        return Ok(skipped(format!("{why} Each write gets its dry run just before it is sent.")));
     }
     let mut untried = Vec::new();
     for (step, number) in plan.steps.iter().zip(1..).filter(|(step, _)| step.is_write()) {

@@ -10,7 +10,7 @@ use unstick_plan::{ClosedGate, NoPlan, Plan};
 use utoipa::ToSchema;
 
 use super::transition::{self, end_lapsed};
-use super::{MOST_AT_ONCE, Remediator, gates, history, planning, sealed, settings};
+use super::{MOST_AT_ONCE, Remediator, cluster_gates, history, planning, sealed, settings};
 use crate::domain::{
     Actor, ClusterId, DryRun, Error, FindingId, FindingRecord, FindingState, ProposalRecord, Remediation,
     RemediationId, RemediationState as State, Result, Role, Source,
@@ -96,7 +96,7 @@ struct Request {
 async fn open_proposal(db: &mut store::Db, request: &Request) -> Result<Option<Remediation>> {
     match remediations::live(db, request.finding.id, request.rollback_of).await? {
         Some(live) if live.state() != State::Proposed => {
-            Err(Error::Conflict(format!("remediation {} does this, and is already {}", live.id, live.state())))
+            Err(Error::Conflict(format!("this fix is already {} (remediation {})", live.state(), live.id)))
         }
         live => Ok(live),
     }
@@ -117,7 +117,7 @@ async fn plan_afresh(remediator: &Remediator, request: &Request) -> Result<Plann
         Ok(plan) => plan,
         Err(refusal) => return Err(explain(remediator, cluster, refusal).await?),
     };
-    let mut closed_gates = gates::closed_for_cluster(&mut remediator.store.read().await?, cluster).await?;
+    let mut closed_gates = cluster_gates::closed(&mut remediator.store.read().await?, cluster).await?;
     closed_gates.extend(unstick_rules::closed_gates(&observed.snapshot, &plan));
     Ok(Planned { dry_run: planning::dry_run(&observed, &plan, &closed_gates).await?, plan, closed_gates })
 }
@@ -161,8 +161,9 @@ async fn file(remediator: &Remediator, actor: &Actor, request: Request) -> Resul
             db.commit().await?;
             return Ok(earlier);
         }
-        transition::end(&mut db, Some(actor), &mut earlier, State::Stale, format!("Proposal {id} replaced it."))
-            .await?;
+        let difference = earlier.plan.describe_difference(&plan, 0);
+        let outcome = format!("A newer proposal by {} (remediation {id}) replaced it: {difference}.", actor.name);
+        transition::end(&mut db, Some(actor), &mut earlier, State::Stale, outcome).await?;
     }
     let cures = remediations::cures_since(&mut db, request.finding.id, now.plus(-RECURRENCE_PERIOD)).await?;
     let remediation = Remediation {
@@ -189,6 +190,8 @@ async fn file(remediator: &Remediator, actor: &Actor, request: Request) -> Resul
         waivers: Vec::new(),
         batch: None,
         has_backup: false,
+        has_change_request: false,
+        rolled_back_at: None,
         execution: Execution::proposed(&plan),
     };
     remediations::insert(&mut db, &remediation, &sealed::seal(remediator, vault::PLAN, &plan)?).await?;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Remediator;
-use crate::domain::{Actor, DestinationId, Error, RemediationState as State, Result, Role, input};
+use crate::domain::{Actor, DestinationId, Editable, Error, RemediationState as State, Result, Role, input};
 use crate::store::access::audit;
 use crate::store::notify::destinations;
 use crate::store::{Db, remediations, settings};
@@ -28,6 +28,14 @@ pub struct FixSettings {
     /// How long an approval lets a fix start, from its `notBefore` if it has one. Null is for ever.
     pub approval_lifetime_seconds: Option<u32>,
     pub change_control: Option<ChangeControl>,
+}
+
+impl Editable for FixSettings {
+    const NOUN: &'static str = "settings for fixes";
+
+    fn editable(&self) -> Value {
+        json!(self)
+    }
 }
 
 impl Default for FixSettings {
@@ -96,6 +104,7 @@ pub async fn change(remediator: &Remediator, actor: &Actor, change: FixSettingsC
     actor.require_fleet_wide(Role::Admin)?;
     let mut db = remediator.store.write().await?;
     let before = load(&mut db).await?;
+    actor.require_unchanged(&before)?;
     let mut after = before.clone();
     if let Some(freeze) = change.freeze {
         let reason = freeze.map(|freeze| input::line("reason", &freeze.reason, 500)).transpose()?;

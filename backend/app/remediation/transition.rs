@@ -92,7 +92,8 @@ async fn settle_reverted_fix(db: &mut Db, rollback: &Remediation, before: &Execu
         || execution.state == State::Verifying
         || execution.state.has_ended() && execution.has_write_in_doubt();
     if execution.state == State::Verified {
-        end(db, None, &mut fix, State::RolledBack, format!("Remediation {} rolled it back.", rollback.id)).await
+        end(db, None, &mut fix, State::RolledBack, format!("A rollback (remediation {}) has reverted it.", rollback.id))
+            .await
     } else if fix.state() == State::Verifying && has_changed_cluster {
         let outcome =
             format!("Its rollback started before it was verified. {}", fix.execution.describe_writes(&fix.plan));
@@ -138,7 +139,7 @@ async fn announce(
     Ok(data)
 }
 
-/// Makes stale what has expired, or has lost its cluster or the watch on its finding, before it started.
+/// Makes stale what has expired, or has lost its cluster, its rule or the watch on its finding, before it started.
 pub async fn end_lapsed(remediator: &Remediator) -> Result<()> {
     if queue::lapsed(&mut remediator.store.read().await?, remediator.clock.now()).await?.is_empty() {
         return Ok(());
@@ -147,6 +148,7 @@ pub async fn end_lapsed(remediator: &Remediator) -> Result<()> {
     for (id, lapse) in queue::lapsed(&mut db, remediator.clock.now()).await? {
         let reason = match lapse {
             Lapse::Removed => "Its cluster was removed.",
+            Lapse::RuleChanged => "Its rule was changed or removed.",
             Lapse::Archived => "Its finding is no longer watched.",
             Lapse::ApprovalExpired => "Its approval expired before it could start.",
             Lapse::Expired => "The proposal expired before anyone approved it.",

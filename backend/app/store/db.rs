@@ -10,7 +10,11 @@ use sqlx::{Sqlite, SqliteConnection, SqlitePool, Transaction};
 use tokio::sync::watch;
 
 use super::file::{self, FILE_NAME, MIGRATIONS};
-use crate::domain::{Clock, Error, Result, Time};
+use super::outage::{self, OutageState};
+use crate::domain::{Clock, Error, Outage, Result, Time};
+
+/// Enough for the scans of a few clusters, so that a few free blocks do not pass for room.
+const TRIAL_BYTES: u32 = 256 << 10;
 
 /// A connection to read by, or the write transaction.
 pub struct Db {
@@ -45,6 +49,7 @@ pub struct Store {
     /// One connection: writers queue here instead of failing on SQLite's lock.
     writer: SqlitePool,
     commits: watch::Sender<()>,
+    outage: OutageState,
 }
 
 impl Store {
@@ -68,7 +73,7 @@ impl Store {
         let writer = pool(1).connect_with(writing).await.with_context(cannot_open)?;
         MIGRATIONS.run(&writer).await.with_context(cannot_open)?;
         let readers = pool(4).connect_with(options.read_only(true)).await.with_context(cannot_open)?;
-        Ok(Self { clock, readers, writer, commits: watch::Sender::new(()) })
+        Ok(Self { clock, readers, writer, commits: watch::Sender::new(()), outage: OutageState::default() })
     }
 
     /// Drop it before reading again or waiting on the network: there are few.
@@ -79,7 +84,29 @@ impl Store {
     /// The one write transaction. Never hold it across a network call. Dropped without a commit, it changes nothing.
     pub async fn write(&self) -> Result<Write> {
         let link = Link::Writer(self.writer.begin_with("BEGIN IMMEDIATE").await?);
-        Ok(Write { db: Db { link, clock: self.clock.clone() }, commits: self.commits.clone() })
+        Ok(Write {
+            db: Db { link, clock: self.clock.clone() },
+            commits: self.commits.clone(),
+            outage: self.outage.clone(),
+        })
+    }
+
+    /// Set from a commit that the disk refused until [`Self::try_to_end_outage`] succeeds.
+    pub fn outage(&self) -> Option<Outage> {
+        self.outage.current()
+    }
+
+    /// Makes a trial write. No other write can end an outage, since a small one may fit where a scan does not.
+    pub async fn try_to_end_outage(&self) -> Result<()> {
+        let mut db = self.write().await?;
+        // `secure_delete` has the pages written although the row is gone before the commit.
+        let fill =
+            sqlx::query!("REPLACE INTO settings (key, value) VALUES ('trial', hex(zeroblob(? / 2)))", TRIAL_BYTES);
+        fill.execute(db.connection()).await?;
+        sqlx::query!("DELETE FROM settings WHERE key = 'trial'").execute(db.connection()).await?;
+        db.commit().await?;
+        self.outage.end();
+        Ok(())
     }
 
     pub fn clock(&self) -> Clock {
@@ -100,12 +127,13 @@ impl Store {
 pub struct Write {
     db: Db,
     commits: watch::Sender<()>,
+    outage: OutageState,
 }
 
 impl Write {
     pub async fn commit(self) -> Result<()> {
         if let Link::Writer(transaction) = self.db.link {
-            transaction.commit().await?;
+            transaction.commit().await.inspect_err(|error| self.outage.note_failure(error, self.db.clock.now()))?;
         }
         self.commits.send_replace(());
         Ok(())
@@ -128,10 +156,6 @@ impl std::ops::DerefMut for Write {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        const SQLITE_FULL: &str = "13";
-        match error.as_database_error().and_then(|error| error.code()) {
-            Some(code) if code == SQLITE_FULL => Self::DiskFull,
-            _ => Self::Internal(error.into()),
-        }
+        if outage::is_disk_full(&error) { Self::DiskFull } else { Self::Internal(error.into()) }
     }
 }

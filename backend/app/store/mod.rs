@@ -7,6 +7,7 @@ pub mod file;
 pub mod fleet;
 pub mod folder;
 pub mod notify;
+mod outage;
 pub mod remediations;
 
 pub mod settings;

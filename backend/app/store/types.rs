@@ -31,7 +31,7 @@ macro_rules! stored_as_text {
     )*};
 }
 
-stored_as_text!(ChangeRequestId, ChangeRequestState);
+stored_as_text!(RulePackId, CampaignId, ChangeRequestId, ChangeRequestState);
 stored_as_text!(ClusterId, FindingId, ScanId, SilenceId, RemediationId, BatchId, EventId);
 stored_as_text!(UserId, SessionId, TokenId, DestinationId, DeliveryId, MessageId, TopicId);
 stored_as_text!(EventKind, Role, Source, Health, FindingState, Resolution);

@@ -16,7 +16,8 @@ impl ClusterError {
     /// Whether trying again may help. After such an error a write may or may not have happened.
     pub fn is_transient(&self) -> bool {
         match self.cause {
-            Cause::Refused | Cause::Silent(_) | Cause::Unreachable(_) | Cause::Broken(_) | Cause::Garbled(_) => true,
+            Cause::Refused | Cause::Unreachable(_) | Cause::Broken(_) | Cause::Garbled(_) => true,
+            Cause::Silent(_) | Cause::Stalled => true,
             Cause::Status { code, .. } => matches!(code, 408 | 409 | 429 | 500..),
             _ => false,
         }
@@ -39,10 +40,12 @@ pub(crate) enum Cause {
     Refused,
     #[error("no answer within {0:?}: the server is down or overloaded, or a firewall drops the traffic")]
     Silent(Duration),
+    #[error("the reply began and then stalled: the link is too slow or loses packets, or the server is overloaded")]
+    Stalled,
     #[error("the server cannot be reached: {0}")]
     Unreachable(String),
     #[error("the connection broke before the reply was complete: {0}")]
-    Broken(String),
+    Broken(&'static str),
     #[error("{0}")]
     Tls(String),
     #[error("the kubeconfig's client certificate expired on {0}: get a new kubeconfig")]
@@ -51,6 +54,9 @@ pub(crate) enum Cause {
     Unauthorized,
     #[error("{} ({code}){}{message}", verdict(*.code), if .message.is_empty() { "" } else { ": " })]
     Status { code: u16, message: String, names_object: bool, retry_after: Option<Duration> },
+    /// A 410 with a token that goes on from the same object, as the list is by now.
+    #[error("the list took longer than the server keeps its history (410)")]
+    Expired { resume: String },
     #[error("the reply is not a Kubernetes API server's: {0}")]
     Garbled(&'static str),
     /// The credentials or the request cannot work as they are.
@@ -78,8 +84,13 @@ impl Cause {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),
+            Self::Expired { .. } => Some(410),
             _ => None,
         }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Silent(_) | Self::Stalled)
     }
 
     /// A 404 that names no object comes from a proxy, or means that the API is not served.

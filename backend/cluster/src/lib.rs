@@ -7,16 +7,21 @@ mod error;
 mod kubeconfig;
 mod limits;
 mod log_tail;
+mod manifests;
 mod permissions;
+mod rule_files;
 mod scan;
 mod steps;
+pub mod watch;
 
 pub use connection::Connection;
 pub use dump::{Dump, DumpError, Problem, SnapshotWriter, cluster_class};
 pub use error::ClusterError;
 pub use kubeconfig::{Kubeconfig, KubeconfigError};
 pub use limits::Limits;
+pub use manifests::{ManifestError, Manifests, UnreadFile};
 pub use permissions::secret_permission;
+pub use rule_files::{RuleFileError, read_rule_files};
 pub use scan::{Observation, Scan, ScopedScan};
 pub use steps::{Performed, Standing};
 

@@ -11,9 +11,9 @@ const MAX_PATIENCE: Duration = Duration::from_millis(250);
 /// Clones share the working slots.
 #[derive(Clone, Debug)]
 pub struct Limits {
-    /// For one request, from connecting to the reply's last byte.
+    /// How long a server may be silent: from connecting to its reply, and between any two pieces of that.
     pub deadline: Duration,
-    /// Objects in one page of a list.
+    /// Objects in one page of a list. Pages are smaller while the link is poor.
     pub page_size: u32,
     slots: Arc<Semaphore>,
 }
@@ -46,22 +46,27 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// Awaits the reading of a cluster, which holds the slot however long it takes.
-    pub async fn wait<T>(&mut self, reply: impl Future<Output = T>) -> T {
+    /// Waits until it has the slot again, if that was released.
+    pub async fn hold(&mut self) {
         if self.permit.is_none() {
             *self = self.limits.slot().await;
         }
-        reply.await
+    }
+
+    /// Lets another cluster have the slot.
+    pub fn release(&mut self) {
+        self.permit = None;
     }
 
     /// Awaits the one small request that asks whether a cluster answers at all. If that is slow, another cluster gets
     /// the slot meanwhile, so that silent clusters hold up no others.
     pub async fn knock<T>(&mut self, reply: impl Future<Output = T>) -> T {
         let (mut reply, patience) = (pin!(reply), MAX_PATIENCE.min(self.limits.deadline / 20));
-        match self.wait(async { tokio::time::timeout(patience, &mut reply).await }).await {
+        self.hold().await;
+        match tokio::time::timeout(patience, &mut reply).await {
             Ok(reply) => reply,
             Err(_slow) => {
-                self.permit = None;
+                self.release();
                 reply.await
             }
         }

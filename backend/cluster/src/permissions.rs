@@ -40,7 +40,8 @@ impl Connection {
         self.missing_among(needed.map(|it| Permission { namespace: Some(namespace.to_owned()), ..it }).collect()).await
     }
 
-    async fn missing_among(&self, needed: Vec<Permission>) -> Result<Vec<Permission>, ClusterError> {
+    /// The same for any permissions, such as those of a registry with users' rules.
+    pub async fn missing_among(&self, needed: Vec<Permission>) -> Result<Vec<Permission>, ClusterError> {
         let (discovery, needed) = (Discovery::default(), stream::iter(needed));
         let reviews = needed.map(|permission| self.denied(permission, &discovery)).buffered(REVIEWS_AT_ONCE);
         let missing: Result<Vec<_>, _> = reviews.try_collect().await;

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::GroupKind;
+use crate::nulls::parse_ignoring_nulls;
 
 /// The label with which an object names its Cluster.
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
@@ -71,7 +72,7 @@ pub struct Metadata {
     pub finalizers: Vec<String>,
     #[serde(rename = "ownerReferences")]
     pub owners: Vec<Owner>,
-    #[serde(rename = "managedFields")]
+    #[serde(skip)]
     pub(crate) managers: Vec<Manager>,
 }
 
@@ -107,6 +108,17 @@ pub(crate) struct Manager {
     pub fields: Option<Box<RawValue>>,
 }
 
+/// The entries of `managedFields` that are a GitOps tool's. Most objects have none, and are spared the parsing.
+pub(crate) fn gitops_managers(managed_fields: &RawValue) -> serde_json::Result<Vec<Manager>> {
+    if !GITOPS_MANAGERS.iter().any(|tool| managed_fields.get().contains(tool)) {
+        return Ok(Vec::new());
+    }
+    let mut managers: Vec<Manager> = parse_ignoring_nulls(managed_fields.get())?;
+    managers.retain(|entry| GITOPS_MANAGERS.iter().any(|tool| entry.manager.starts_with(tool)));
+    managers.shrink_to_fit();
+    Ok(managers)
+}
+
 /// Keeps equal sets of labels once. All the Machines of a pool have the same, and a fleet has many thousands.
 #[derive(Debug, Default)]
 pub struct LabelPool(HashSet<Arc<Labels>>);
@@ -138,8 +150,6 @@ impl Meta {
         Arc::make_mut(&mut fields.annotations).retain(|key, _| !holds_a_copy(key));
         pool.share(&mut fields.labels);
         pool.share(&mut fields.annotations);
-        fields.managers.retain(|entry| GITOPS_MANAGERS.iter().any(|tool| entry.manager.starts_with(tool)));
-        fields.managers.shrink_to_fit();
         fields.finalizers.shrink_to_fit();
         fields.owners.shrink_to_fit();
         Self(Arc::new(fields))

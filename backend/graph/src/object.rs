@@ -5,11 +5,12 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::meta::Metadata;
+use crate::meta::{Metadata, gitops_managers};
+use crate::nulls::{drop_nulls, parse_ignoring_nulls};
+use crate::parts::Parts;
 use crate::status::Fields;
 use crate::{CLUSTER_NAME, GroupKind, LabelPool, Labels, Meta, Reference, Status, Subject, quotable, reference};
 
@@ -33,6 +34,10 @@ pub struct Object {
     pub status: Status,
     /// Whether its spec pauses it.
     pub spec_paused: bool,
+    /// The Kubernetes version that a MachinePool's spec asks for.
+    pub pool_version: Option<Box<str>>,
+    /// All of it as JSON, where a reader of the graph needs fields that are not known beforehand.
+    pub whole: Option<Box<str>>,
     /// `spec.clusterName`, where no label says the same.
     cluster_in_spec: Option<Box<str>>,
     view: Option<Box<dyn Any + Send + Sync>>,
@@ -44,43 +49,25 @@ pub struct Body<'a> {
     pub spec: &'a str,
     /// `{}` if it has none.
     pub status: &'a str,
+    parts: Parts<'a>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    metadata: Option<&'a RawValue>,
-    spec: Option<&'a RawValue>,
-    status: Option<&'a RawValue>,
-    involved_object: Option<&'a RawValue>,
-    regarding: Option<&'a RawValue>,
+impl Body<'_> {
+    /// Whether the object has a field of that name at its top.
+    pub fn has(&self, field: &str) -> bool {
+        self.parts.get(field).is_some()
+    }
+
+    /// All of `object` but its `managedFields`. It says what it is, which the items of a list may not.
+    pub fn whole(&self, object: &Object) -> serde_json::Result<Box<str>> {
+        let json = self.parts.joined(&object.api_version(), &object.kind.kind, &object.meta.namespace)?;
+        Ok(json.as_str().into())
+    }
 }
 
 #[derive(Deserialize)]
 struct Named {
     name: Box<str>,
-}
-
-/// Kubernetes takes a null for an absent field. Few objects have one, so only those pay for dropping it.
-pub fn parse_ignoring_nulls<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    serde_json::from_str(json).or_else(|_| {
-        let mut value = serde_json::from_str(json)?;
-        drop_nulls(&mut value);
-        serde_json::from_str(&value.to_string())
-    })
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            // A variable's value is the user's own, nulls included.
-            fields.iter_mut().filter(|(name, _)| *name != "value").for_each(|(_, field)| drop_nulls(field));
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 impl Object {
@@ -94,31 +81,35 @@ impl Object {
         is_namespaced: Option<bool>,
         labels: &mut LabelPool,
     ) -> serde_json::Result<(Self, Body<'a>)> {
-        let envelope: Envelope = serde_json::from_str(json)?;
-        let text = |part: Option<&'a RawValue>| part.map_or("{}", RawValue::get);
-        let metadata: Metadata = parse_ignoring_nulls(text(envelope.metadata))?;
+        let parts: Parts = serde_json::from_str(json)?;
+        let managers = parts.managed_fields.map(gitops_managers).transpose()?.unwrap_or_default();
+        let metadata = Metadata { managers, ..parse_ignoring_nulls(&parts.metadata()?)? };
         if metadata.name.is_empty() {
             return Err(serde::de::Error::missing_field("metadata.name"));
         }
         let meta = Meta::new(metadata, is_namespaced, labels);
-        let (spec, status) = (Fields::of(envelope.spec), Fields::of(envelope.status));
+        let (spec, status) = (Fields::of(parts.get("spec")), Fields::of(parts.get("status")));
         let mut references = reference::in_spec(&spec, &kind);
-        let involved = envelope.involved_object.or(envelope.regarding);
+        let involved = parts.get("involvedObject").or(parts.get("regarding"));
         references.extend(involved.and_then(|involved| Reference::read("involvedObject", involved, &kind)));
         let nodes = status.get::<Named>("nodeRef").into_iter().chain(status.get("nodeRefs").unwrap_or_else(Vec::new));
         let in_spec = spec.get::<Box<str>>("clusterName").filter(|name| !name.is_empty());
+        let pool_version = || spec.within("template").within("spec").text("version", 100);
         let object = Self {
+            pool_version: (kind.kind == "MachinePool").then(pool_version).flatten(),
             references: references.into(),
             nodes: nodes.map(|node| node.name).filter(|name| !name.is_empty()).collect(),
             status: Status::read(&status, &spec),
             spec_paused: spec.get("paused").unwrap_or(false),
             cluster_in_spec: in_spec.filter(|name| meta.label(CLUSTER_NAME) != Some(name)),
+            whole: None,
             view: None,
             version: api_version.rsplit('/').next().unwrap_or_default().into(),
             kind,
             meta,
         };
-        Ok((object, Body { spec: text(envelope.spec), status: text(envelope.status) }))
+        let text = |field| parts.get(field).map_or("{}", RawValue::get);
+        Ok((object, Body { spec: text("spec"), status: text("status"), parts }))
     }
 
     /// Keeps a typed view of its body with it.
@@ -202,6 +193,7 @@ impl Object {
             "paused": self.spec_paused.then_some(true),
             "replicas": self.status.replicas.wanted,
             "version": self.status.versions.as_ref().map(|versions| &versions[1]),
+            "template": self.pool_version.as_ref().map(|version| json!({ "spec": { "version": version } })),
         });
         for field in self.references.chunk_by(|a, b| a.field == b.field) {
             spec[&*field[0].field] = field.iter().map(Reference::to_json).collect();

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::infra::audit::{self, Call};
-use crate::infra::etcd::Transaction;
+use crate::infra::etcd::{self, Transaction};
 use crate::infra::lease::{Lease, Role};
 use crate::infra::process::scratch_file;
 use crate::infra::store::Store;
@@ -238,6 +238,11 @@ impl Server {
                 return;
             }
         }
+    }
+
+    /// Makes every earlier resourceVersion "410 Gone", on all servers of this process, since they share an etcd.
+    pub async fn compact_history(&self) {
+        etcd::compact().await;
     }
 
     /// Moves every time in an object into the past.

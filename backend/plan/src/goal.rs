@@ -56,6 +56,8 @@ pub enum Cure {
     KubeletArgs { pools: BTreeMap<String, ArgsChange> },
     /// These pools run without these flags.
     FlagsRemoved { pools: BTreeMap<String, BTreeMap<String, bool>> },
+    /// A user's rule no longer finds its fault. The digest ties the approval to the rule as it then was.
+    RuleSatisfied { rule_digest: String },
     /// A rollback is in place and, if machines can join, rolled out.
     Reverted { machines_join: bool },
     /// The controllers have taken in the change.

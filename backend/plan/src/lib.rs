@@ -1,6 +1,7 @@
 //! Plans, the gates that hold them, and the executor that carries them out. Nothing here does I/O or reads a clock.
 
 mod approval;
+mod difference;
 mod edit;
 pub mod escapes;
 pub mod executor;

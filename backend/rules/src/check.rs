@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use unstick_graph::Listing;
+use unstick_graph::{Listing, Object};
 
 use crate::data::Data;
 use crate::inventory::unseen_reason;
@@ -12,7 +12,7 @@ use crate::model::{Condition, Machine, Meta, Pool};
 use crate::text::kubectl;
 use crate::view::View;
 use crate::walk::Cause;
-use crate::{Advice, Evidence, Finding, Kind, Severity, Subject};
+use crate::{Advice, Evidence, Finding, Kind, NoPlan, Plan, Severity, Subject};
 
 /// One rule looking at one cluster.
 pub(crate) struct Check<'a> {
@@ -105,6 +105,8 @@ pub(crate) struct Fault {
     pub is_general: bool,
     /// Blind spots that count only once it is a finding.
     pub gaps: Vec<String>,
+    /// The fix of a user's rule, which is planned with its finding so that one cost limit holds for both.
+    pub plan: Option<Result<Plan, NoPlan>>,
 }
 
 impl Fault {
@@ -132,11 +134,16 @@ impl Fault {
             cause: None,
             is_general: false,
             gaps: Vec::new(),
+            plan: None,
         }
     }
 
     pub fn of_pool(pool: &Pool, summary: String) -> Self {
         Self { pool: Some(pool.meta.name.clone()), ..Self::new(pool.kind, &pool.meta, summary) }
+    }
+
+    pub fn of_object(object: &Object, summary: String) -> Self {
+        Self { silences: object.meta.silences().map(str::to_owned).collect(), ..Self::about(object.subject(), summary) }
     }
 
     pub fn of_machine(view: &View, machine: &Machine, summary: String) -> Self {
@@ -183,6 +190,11 @@ impl Fault {
 
     pub fn role(self, role: Role) -> Self {
         Self { role, ..self }
+    }
+
+    /// For a verdict: it is only a warning, unless it would stop the upgrade.
+    pub fn caution_unless(self, stops_upgrade: bool) -> Self {
+        Self { severity: (!stops_upgrade).then_some(Severity::Warning), ..self }
     }
 
     pub fn meanwhile(self, summary: String) -> Self {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use unstick_graph::{Fetch, Listing};
+use unstick_graph::{Fetch, Listing, Object};
 
 use crate::inventory::TCA_NAMESPACE;
-use crate::model::{APP, Budget, CLUSTER_NAME, Cluster, Condition, EndpointSlice, Machine, Node, Package, Pod, Pool};
+use crate::model::{
+    APP, Budget, CLUSTER_NAME, Class, Cluster, Condition, DRAIN_RULE, EndpointSlice, KUBEADM_CONFIG, MACHINE_POOL,
+    Machine, Node, Package, Pod, Pool, RELEASE,
+};
 use crate::view::View;
-use crate::{ClusterRef, Inventory, Kind, LogQuery, Side};
+use crate::{ClusterRef, Inventory, Kind, LogQuery, Side, drain};
 
 const WEBHOOK_KINDS: [Kind; 2] = [Kind::MutatingWebhookConfiguration, Kind::ValidatingWebhookConfiguration];
 
@@ -24,7 +27,12 @@ pub(crate) enum Data {
     Machines,
     ControlPlane,
     Templates,
+    /// The KubeadmConfigs of MachinePools.
+    PoolConfigs,
     HealthChecks,
+    DrainRules,
+    /// TanzuKubernetesReleases, where TKG chooses among them.
+    Releases,
     VSphereCluster,
     /// With the VSphereVMs of machines that are not well.
     VSphereMachines,
@@ -44,6 +52,12 @@ pub(crate) enum Data {
     Budgets,
     /// Under budgets that allow no disruption.
     ProtectedPods,
+    /// Where the selectors of two budgets overlap.
+    PodsUnderTwoBudgets,
+    /// Those for whose end a MachineDrainRule has a drain wait.
+    AwaitedPods,
+    /// Where a MachineDrainRule selects by their labels.
+    Namespaces,
     /// Where a Machine waits for volumes.
     Attachments,
     /// With their endpoints.
@@ -66,9 +80,11 @@ pub(crate) const FOR_FIXES: &[Data] = &[
     Data::Machines,
     Data::ControlPlane,
     Data::Templates,
+    Data::DrainRules,
     Data::Nodes,
     Data::Budgets,
     Data::ProtectedPods,
+    Data::PodsUnderTwoBudgets,
 ];
 
 impl Data {
@@ -96,7 +112,9 @@ impl Data {
             Self::WebhookCertificates => &[Mutating, Validating, Kind::Certificate],
             Self::Nodes => &[Kind::Node],
             Self::DaemonPods | Self::DrainingPods | Self::ProtectedPods => &[Kind::Pod],
-            Self::DaemonLogs | Self::Apps => &[],
+            Self::PodsUnderTwoBudgets | Self::AwaitedPods => &[Kind::Pod],
+            Self::DaemonLogs | Self::Apps | Self::DrainRules | Self::Releases | Self::Namespaces => &[],
+            Self::PoolConfigs => &[],
             Self::Trails => &[Kind::Pod],
             Self::WorkloadTrails => &[Kind::Pod, Kind::Event],
             Self::ValidatorEndpoints => &[Kind::EndpointSlice],
@@ -114,6 +132,11 @@ impl Data {
             Self::Warnings => Vec::new(),
             Self::ManagementWebhooks if seen.namespaces().is_empty() => return webhooks(seen),
             Self::ManagementWebhooks | Self::Trails => Vec::new(),
+            Self::DrainRules if seen.serves_cluster_api() => vec![Listing::all(DRAIN_RULE)],
+            Self::PoolConfigs => return seen.graph().all(&MACHINE_POOL).filter_map(config_of).collect(),
+            Self::Releases => {
+                return Vec::from_iter(seen.views::<Cluster>().iter().find_map(|own| releases(seen, own)));
+            }
             _ => self.kinds().iter().copied().map(Listing::all).collect(),
         };
         lists.into_iter().flat_map(|list| seen.fleet_wide(list)).collect()
@@ -145,6 +168,9 @@ impl Data {
             Self::ControlPlane | Self::Templates | Self::Bootstrap => {
                 self.kinds().iter().map(|kind| Listing::within(*kind, namespace)).collect()
             }
+            Self::PoolConfigs => view.machine_pools().filter_map(config_of).collect(),
+            Self::DrainRules => vec![Listing::within(DRAIN_RULE, namespace)],
+            Self::Releases => Vec::from_iter(view.cluster.and_then(|cluster| releases(view.management, cluster))),
             Self::VSphereCluster => when(
                 view.cluster.is_some_and(|cluster| cluster.infrastructure.to(Kind::VSphereCluster).is_some()),
                 Listing::within(Kind::VSphereCluster, namespace),
@@ -170,6 +196,9 @@ impl Data {
                 let pods = |namespace| Listing::within(Kind::Pod, namespace);
                 exhausted.map(|budget| pods(&budget.meta.namespace).labels(budget.labels())).collect()
             }
+            Self::PodsUnderTwoBudgets => drain::pods_under_two_budgets(view),
+            Self::AwaitedPods => drain::awaited_pods(view),
+            Self::Namespaces => drain::selected_namespaces(view),
             Self::Attachments => when(
                 view.machines.iter().any(|machine| machine.waits_for_volumes()),
                 Listing::all(Kind::VolumeAttachment),
@@ -197,9 +226,11 @@ impl Data {
             Self::Cluster | Self::DaemonLogs => true,
             // A deletion takes them away one by one, and the class may have gone before.
             _ if view.is_deleting() && self.side() == Side::Management => false,
-            Self::Classes => true,
+            Self::Classes | Self::PoolConfigs => true,
             Self::DaemonPods => cordoned(view).any(|node| !is_being_replaced(view, node)),
             Self::DrainingPods | Self::ProtectedPods | Self::Attachments => true,
+            Self::PodsUnderTwoBudgets | Self::AwaitedPods | Self::Namespaces => true,
+            Self::DrainRules | Self::Releases => false,
             Self::Pools => view.topology().is_some_and(|topology| !topology.pools().is_empty()),
             Self::MachineSetTemplates => view.machines.iter().any(|machine| machine.set.is_some()),
             Self::Machines => {
@@ -236,6 +267,18 @@ impl Data {
 /// Why the first of `data` that cannot be seen cannot.
 pub(crate) fn first_gap(view: &View, data: &[Data]) -> Option<String> {
     data.iter().find_map(|data| data.gaps(view).into_iter().next())
+}
+
+/// The list of releases, if TKG chooses this Cluster's among them.
+fn releases(seen: &Inventory, cluster: &Cluster) -> Option<Listing> {
+    let class = cluster.class().and_then(|(namespace, name)| seen.views::<Class>().get(namespace, name));
+    cluster.release_selector(class).map(|_| Listing::all(RELEASE))
+}
+
+/// The list that holds a MachinePool's KubeadmConfig, if kubeadm bootstraps it.
+fn config_of(machine_pool: &Object) -> Option<Listing> {
+    let name = machine_pool.reference("configRef")?.to(&KUBEADM_CONFIG)?;
+    Some(Listing::within(KUBEADM_CONFIG, &machine_pool.meta.namespace).named(name))
 }
 
 pub(crate) fn warnings(events: Listing) -> Listing {

@@ -10,12 +10,13 @@ use crate::data::Data;
 use crate::folding::{Found, explains, merge_with_walk};
 use crate::grace::{Age, age};
 use crate::rule::{CATCH_ALL, Case, Scope};
+use crate::rules::user;
 use crate::text::{count, list, sentence};
 use crate::view::View;
 use crate::walk::{self, Cause};
 use crate::{
-    BlindSpot, Choice, ClusterRef, ClusterReport, Context, Diagnosis, Finding, FindingKey, Kind, RuleInfo, Snapshot,
-    Subject, SwitchedOff, TracedFinding, Underway, catalog, overview, trail,
+    BlindSpot, Choice, ClusterRef, ClusterReport, Context, Diagnosis, Finding, FindingKey, Kind, Rule, RuleInfo,
+    Snapshot, Subject, SwitchedOff, TracedFinding, Underway, catalog, overview, trail,
 };
 
 /// [`diagnose`], without the trails and what is under way.
@@ -37,7 +38,7 @@ pub fn diagnose(snapshot: &Snapshot, context: &Context) -> Diagnosis {
         marks: BTreeSet::new(),
         overview: overview::of(&view),
     };
-    let enabled = || catalog().iter().filter(|rule| context.settings.is_enabled(rule.id));
+    let enabled = || view.management.registry().rules().filter(|rule| context.settings.is_enabled(rule.id()));
     let causes = &walk::causes(&view);
     let mut gaps = Gaps::default();
     let mut all: Vec<Found> = Vec::new();
@@ -45,32 +46,35 @@ pub fn diagnose(snapshot: &Snapshot, context: &Context) -> Diagnosis {
 
     if view.is_managed() && view.cluster.is_none() {
         let Some(reason) = why_cluster_is_unseen(&view) else {
-            diagnosis.checked = enabled().map(|rule| rule.id.to_owned()).collect();
+            diagnosis.checked = enabled().map(|rule| rule.id().to_owned()).collect();
             "This Cluster no longer exists.".clone_into(&mut diagnosis.headline);
             return diagnosis;
         };
-        enabled().for_each(|rule| gaps.add(reason.clone(), rule.id));
+        enabled().for_each(|rule| gaps.add(reason.clone(), rule.id()));
     } else {
         let applies =
             |rule: &&RuleInfo| if view.is_confined() { rule.id == CATCH_ALL } else { rule.applies(view.is_managed()) };
-        for rule in catalog().iter().filter(applies) {
-            let check = rule.run_in(Check { causes, ..Check::new(&view, context.now) });
-            if !context.settings.is_enabled(rule.id) {
+        let run =
+            |rule| (Rule::BuiltIn(rule), RuleInfo::run_in(rule, Check { causes, ..Check::new(&view, context.now) }));
+        let of_users = user::check_all(&view, context.now).into_iter().map(|(rule, check)| (Rule::User(rule), check));
+        for (rule, check) in catalog().iter().filter(applies).map(run).chain(of_users) {
+            if !context.settings.is_enabled(rule.id()) {
                 unjudged += usize::from(!check.gaps.is_empty());
                 diagnosis.switched_off.extend(would_report(&view, context, rule, check.faults));
                 continue;
             }
             if check.gaps.is_empty() {
-                diagnosis.checked.insert(rule.id.to_owned());
+                diagnosis.checked.insert(rule.id().to_owned());
             }
-            check.gaps.into_iter().for_each(|reason| gaps.add(reason, rule.id));
+            check.gaps.into_iter().for_each(|reason| gaps.add(reason, rule.id()));
             diagnosis.undecided.extend(check.undecided.into_iter().map(|subject| rule.key(subject)));
             all.extend(check.faults.into_iter().map(|fault| Found { rule, fault }));
         }
     }
     for reason in why_clusters_are_unseen(&view) {
-        let of_cluster_api = |rule: &&RuleInfo| rule.scope == Scope::ClusterApi || rule.id == CATCH_ALL;
-        enabled().filter(of_cluster_api).for_each(|rule| gaps.add(reason.clone(), rule.id));
+        let of_cluster_api =
+            |rule: &Rule| matches!(rule, Rule::BuiltIn(it) if it.scope == Scope::ClusterApi || it.id == CATCH_ALL);
+        enabled().filter(of_cluster_api).for_each(|rule| gaps.add(reason.clone(), rule.id()));
         diagnosis.checked.remove(CATCH_ALL);
     }
 
@@ -78,8 +82,8 @@ pub fn diagnose(snapshot: &Snapshot, context: &Context) -> Diagnosis {
     let ripe = sort_out_the_young(&view, context, all, causes, &mut diagnosis);
     for Found { rule, fault } in &ripe {
         diagnosis.undecided.remove(&rule.key(fault.subject.clone()));
-        fault.gaps.iter().for_each(|reason| gaps.add(reason.clone(), rule.id));
-        diagnosis.checked.retain(|id| id != rule.id || fault.gaps.is_empty());
+        fault.gaps.iter().for_each(|reason| gaps.add(reason.clone(), rule.id()));
+        diagnosis.checked.retain(|id| id != rule.id() || fault.gaps.is_empty());
     }
     diagnosis.findings = in_order(folded(&view, context, &ripe, causes));
     diagnosis.blind_spots = gaps.into_blind_spots(&snapshot.cluster);
@@ -120,11 +124,11 @@ impl Gaps {
 }
 
 /// Nothing is fetched for a rule that is switched off, so it judges what was fetched for the others.
-fn would_report(view: &View, context: &Context, rule: &RuleInfo, mut faults: Vec<Fault>) -> Vec<SwitchedOff> {
+fn would_report(view: &View, context: &Context, rule: Rule, mut faults: Vec<Fault>) -> Vec<SwitchedOff> {
     faults.retain_mut(|fault| matches!(age(rule, fault, context, &mut BTreeSet::new()), Age::Ripe));
     let entry = |Fault { subject, summary, .. }| SwitchedOff {
         cluster: view.reference.clone(),
-        rule: rule.id.to_owned(),
+        rule: rule.id().to_owned(),
         subject,
         summary,
     };
@@ -132,13 +136,13 @@ fn would_report(view: &View, context: &Context, rule: &RuleInfo, mut faults: Vec
 }
 
 /// Returns the faults that have outlasted their grace period, and lists the others as under way.
-fn sort_out_the_young(
+fn sort_out_the_young<'a>(
     view: &View,
     context: &Context,
-    all: Vec<Found>,
+    all: Vec<Found<'a>>,
     causes: &[Cause],
     diagnosis: &mut Diagnosis,
-) -> Vec<Found> {
+) -> Vec<Found<'a>> {
     let (mut ripe, mut young) = (Vec::new(), Vec::new());
     for mut found in all {
         match age(found.rule, &mut found.fault, context, &mut diagnosis.marks) {
@@ -151,10 +155,10 @@ fn sort_out_the_young(
         diagnosis.undecided.insert(rule.key(fault.subject.clone()));
         let mut others =
             ripe.iter().chain(young.iter().map(|(other, ..)| other).filter(|other| !other.fault.is_general));
-        if silenced_by(view, rule, fault).is_none() && !others.any(|other| explains(other, found, causes)) {
+        if silenced_by(view, rule.id(), fault).is_none() && !others.any(|other| explains(other, found, causes)) {
             diagnosis.underway.push(Underway {
                 cluster: view.reference.clone(),
-                rule: rule.id.to_owned(),
+                rule: rule.id().to_owned(),
                 subject: fault.subject.clone(),
                 summary: fault.meanwhile.clone().unwrap_or_else(|| fault.summary.clone()),
                 since: *since,
@@ -168,11 +172,11 @@ fn sort_out_the_young(
 /// The findings, each with the first cause of the chain that explains it.
 fn folded(view: &View, context: &Context, ripe: &[Found], causes: &[Cause]) -> Vec<TracedFinding> {
     let traced = |Found { rule, fault }: &Found| TracedFinding {
-        finding: finding(view, context, rule, fault),
+        finding: finding_of(view, context, *rule, fault),
         trail: fault
             .cause
             .and_then(|index| causes.get(index))
-            .map_or_else(|| trail::to_subject(view, fault), |it| it.trail()),
+            .map_or_else(|| trail::to_subject(view, *rule, fault), |it| it.trail()),
     };
     let mut findings: Vec<TracedFinding> = ripe.iter().map(traced).collect();
     let mut roots: Vec<usize> = (0..ripe.len()).collect();
@@ -187,7 +191,7 @@ fn folded(view: &View, context: &Context, ripe: &[Found], causes: &[Cause]) -> V
     for (index, root) in roots.into_iter().enumerate().filter(|(index, root)| index != root) {
         findings[index].caused_by = Some(findings[root].key());
         // The walk does not know how grave its cause is, and a rule that sees a symptom does.
-        if ripe[root].fault.is_general && context.settings.severity(ripe[root].rule.id).is_none() {
+        if ripe[root].fault.is_general && context.settings.severity(ripe[root].rule.id()).is_none() {
             findings[root].severity = findings[root].severity.max(findings[index].severity);
         }
     }
@@ -195,14 +199,22 @@ fn folded(view: &View, context: &Context, ripe: &[Found], causes: &[Cause]) -> V
 }
 
 pub(crate) fn finding(view: &View, context: &Context, rule: &RuleInfo, fault: &Fault) -> Finding {
-    let severity = context.settings.severity(rule.id).or(fault.severity).unwrap_or(rule.severity);
-    let mut finding = Finding { silenced_by: silenced_by(view, rule, fault), ..fault.advised(rule.id, severity, view) };
-    let Some(fix) = &rule.fix else { return finding };
-    match (fix.plan)(&Case { view, context, finding: &finding.key(), choice: &Choice::default() }) {
+    finding_of(view, context, Rule::BuiltIn(rule), fault)
+}
+
+fn finding_of(view: &View, context: &Context, rule: Rule, fault: &Fault) -> Finding {
+    let id = rule.id();
+    let severity = context.settings.severity(id).or(fault.severity).unwrap_or(rule.severity());
+    let mut finding = Finding { silenced_by: silenced_by(view, id, fault), ..fault.advised(id, severity, view) };
+    let built_in = if let Rule::BuiltIn(rule) = rule { rule.fix.as_ref() } else { None };
+    let plan =
+        built_in.map(|fix| (fix.plan)(&Case { view, context, finding: &finding.key(), choice: &Choice::default() }));
+    let Some(plan) = plan.or_else(|| fault.plan.clone()) else { return finding };
+    match plan {
         Ok(plan) => {
             finding.fix = Some(plan.redacted());
             finding.advice = None;
-            finding.goes_after = (fix.goes_after)(view, &fault.subject);
+            finding.goes_after = built_in.and_then(|fix| (fix.goes_after)(view, &fault.subject));
             finding.keys.clone_from(&fault.keys);
         }
         Err(why_not) => {
@@ -215,8 +227,8 @@ pub(crate) fn finding(view: &View, context: &Context, rule: &RuleInfo, fault: &F
     finding
 }
 
-fn silenced_by(view: &View, rule: &RuleInfo, fault: &Fault) -> Option<Subject> {
-    let names_it = |entry: &str| entry == "*" || entry == rule.id;
+fn silenced_by(view: &View, rule: &str, fault: &Fault) -> Option<Subject> {
+    let names_it = |entry: &str| entry == "*" || entry == rule;
     if fault.silences.iter().any(|entry| names_it(entry)) {
         return Some(fault.subject.clone());
     }

@@ -8,16 +8,20 @@ use crate::check::Role;
 use crate::data::{Data, FOR_FIXES};
 use crate::folding::accounts_for;
 use crate::inventory::TCA_NAMESPACE;
+use crate::rules::user;
 use crate::view::View;
 use crate::{ClusterRef, Inventory, Kind, Settings, Side, catalog, walk};
 
 /// Past this many selections of one kind in one namespace, a plain list costs less.
 const MAX_SELECTIONS: usize = 8;
 
-fn wanted(settings: &Settings, side: Side, is_managed: bool, for_fix: bool) -> BTreeSet<Data> {
+fn wanted(management: &Inventory, settings: &Settings, side: Side, is_managed: bool, for_fix: bool) -> BTreeSet<Data> {
     let rules = catalog().iter().filter(|rule| settings.is_enabled(rule.id) && rule.applies(is_managed));
     let for_fixes = FOR_FIXES.iter().copied().filter(|_| for_fix);
-    let all = rules.flat_map(|rule| rule.data()).chain(for_fixes).chain([Data::Cluster]);
+    let mut user_fixes = management.registry().user_rules().filter_map(|rule| rule.fix.as_ref());
+    let rolls_nodes = user_fixes.any(|fix| fix.replaces_nodes);
+    let for_impact = [Data::ControlPlane, Data::Pools, Data::Machines].into_iter().filter(|_| rolls_nodes);
+    let all = rules.flat_map(|rule| rule.data()).chain(for_fixes).chain(for_impact).chain([Data::Cluster]);
     all.filter(|data| data.side() == side).collect()
 }
 
@@ -57,15 +61,17 @@ pub(crate) fn outstanding(seen: &Inventory, fetches: impl Iterator<Item = Fetch>
 ///
 /// With `only`, one cluster's objects, and what the gates and the verification of its fixes read.
 pub fn management_fetches(seen: &Inventory, only: Option<&ClusterRef>, settings: &Settings) -> Vec<Fetch> {
-    let data = wanted(settings, Side::Management, true, only.is_some());
+    let data = wanted(seen, settings, Side::Management, true, only.is_some());
     let of_cluster = |cluster: &ClusterRef| {
         let view = View::new(cluster, seen, seen);
         data.iter().flat_map(|data| data.fetches(&view)).collect::<Vec<_>>()
     };
     let walks = data.contains(&Data::Trails);
+    let of_users = user::management_lists(seen, only, settings).into_iter().map(Fetch::List);
     let (lists, clusters): (Vec<Fetch>, Vec<ClusterRef>) = match only {
         Some(own) if own.namespace.is_none() => {
-            return outstanding(seen, seen.fleet_wide(Listing::all(Kind::Cluster)).into_iter().map(Fetch::List));
+            let clusters = seen.fleet_wide(Listing::all(Kind::Cluster)).into_iter().map(Fetch::List);
+            return outstanding(seen, clusters.chain(of_users));
         }
         Some(cluster) => {
             let entries = walk::entry_lists(&View::new(cluster, seen, seen)).into_iter().filter(|_| walks);
@@ -79,7 +85,7 @@ pub fn management_fetches(seen: &Inventory, only: Option<&ClusterRef>, settings:
             )
         }
     };
-    let lists = outstanding(seen, lists.into_iter());
+    let lists = outstanding(seen, lists.into_iter().chain(of_users));
     if !lists.is_empty() {
         return lists;
     }
@@ -113,9 +119,10 @@ pub fn workload_fetches(
         return Vec::new();
     }
     let view = View::new(cluster, management, seen);
-    let data = wanted(settings, Side::Workload, view.is_managed(), for_fix);
+    let data = wanted(management, settings, Side::Workload, view.is_managed(), for_fix);
     // A restarted daemon is verified after its node is no longer cordoned.
     let daemons = for_fix.then(|| Listing::within(Kind::Pod, TCA_NAMESPACE).into());
     let leads = if data.contains(&Data::WorkloadTrails) { walk::leads(&view, Side::Workload) } else { Vec::new() };
-    outstanding(seen, data.iter().flat_map(|data| data.fetches(&view)).chain(daemons).chain(leads))
+    let of_users = user::workload_lists(&view, settings, for_fix).into_iter().map(Fetch::List);
+    outstanding(seen, data.iter().flat_map(|data| data.fetches(&view)).chain(daemons).chain(leads).chain(of_users))
 }

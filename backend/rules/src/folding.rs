@@ -4,14 +4,14 @@ use crate::check::{Fault, Role, Since};
 use crate::model::failed_webhook;
 use crate::rule::{CATCH_ALL, Link};
 use crate::walk::{Cause, Nature, Weight};
-use crate::{RuleInfo, Side};
+use crate::{Kind, Rule, RuleInfo, Side};
 
 /// A finding is read at a glance. One place stays free for its duration.
 pub(crate) const MAX_EVIDENCE: usize = 11;
 
 /// A fault, and the rule that found it.
-pub(crate) struct Found {
-    pub rule: &'static RuleInfo,
+pub(crate) struct Found<'a> {
+    pub rule: Rule<'a>,
     pub fault: Fault,
 }
 
@@ -22,7 +22,12 @@ pub(crate) fn merge_with_walk(all: &mut Vec<Found>, causes: &[Cause]) {
     for (index, cause) in causes.iter().enumerate() {
         let mut is_accounted_for = false;
         for Found { rule, fault } in all.iter_mut().filter(|found| !found.fault.is_general) {
-            if !accounts_for(rule, fault, cause) {
+            let accounts = match rule {
+                Rule::BuiltIn(rule) => accounts_for(rule, fault, cause),
+                // A user's finding may be a matter of taste, so it hides the walk's answer only where its rule says so.
+                Rule::User(rule) => rule.explains.iter().any(|id| id == CATCH_ALL) && is_along(fault, cause),
+            };
+            if !accounts {
                 continue;
             }
             is_accounted_for = true;
@@ -111,7 +116,19 @@ pub(crate) fn explains(cause: &Found, symptom: &Found, causes: &[Cause]) -> bool
         Link::Machine => shares_a_machine(own, &other.machines),
         Link::Named => own.names.iter().any(|name| other.names.contains(name)),
     };
-    let is_declared = cause.rule.explains.iter().any(|(id, link)| *id == symptom.rule.id && is_linked(*link));
+    // Users name only rules, so the objects decide: the cause's must be the symptom's, or hold it.
+    let is_within = || {
+        own.subject.kind == Kind::Cluster.info().kind
+            || is_linked(Link::Subject)
+            || is_linked(if own.machines.is_empty() { Link::Pool } else { Link::Machine })
+    };
+    let is_declared = match cause.rule {
+        Rule::BuiltIn(rule) => rule.explains.iter().any(|(id, link)| *id == symptom.rule.id() && is_linked(*link)),
+        Rule::User(rule) => rule.explains.iter().any(|id| id == symptom.rule.id()) && is_within(),
+    };
+    let is_accepted =
+        matches!(symptom.rule, Rule::User(rule) if rule.explained_by.iter().any(|id| id == cause.rule.id()));
+    let is_declared = is_declared || is_accepted && is_within();
     let lies_on_trail = |trail: &Cause| match other.role {
         Role::Consequence => {
             let is_on_it = trail.steps.iter().any(|step| step.subject == other.subject) && !trail.is_of_package;

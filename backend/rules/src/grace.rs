@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::check::{Fault, Since};
-use crate::{Context, Evidence, RuleInfo};
+use crate::{Context, Evidence, Rule};
 
 pub(crate) enum Age {
     /// It has outlasted its grace period, or nothing can tell that it has not.
@@ -17,14 +17,14 @@ pub(crate) enum Age {
 }
 
 /// Adds to `marks` what the server must remember, and to the fault's evidence a duration that no object records.
-pub(crate) fn age(rule: &RuleInfo, fault: &mut Fault, context: &Context, marks: &mut BTreeSet<String>) -> Age {
-    let grace = context.settings.grace(rule.id).unwrap_or(rule.grace).saturating_mul(fault.grace_periods);
+pub(crate) fn age(rule: Rule, fault: &mut Fault, context: &Context, marks: &mut BTreeSet<String>) -> Age {
+    let grace = context.settings.grace(rule.id()).unwrap_or(rule.grace()).saturating_mul(fault.grace_periods);
     let from = |since: Timestamp| match context.now.duration_since(since) >= grace {
         true => Age::Ripe,
         false => Age::Young { since: Some(since), ripe_at: since.checked_add(grace).ok() },
     };
     let mut first_seen = |state: &str| {
-        let mark = format!("{} {} {state}", rule.id, fault.subject).trim_end().to_owned();
+        let mark = format!("{} {} {state}", rule.id(), fault.subject).trim_end().to_owned();
         let since = context.first_seen.as_ref()?.get(&mark).copied().unwrap_or(context.now);
         marks.insert(mark);
         Some(since)

@@ -11,7 +11,7 @@ use crate::kind::resource_of;
 use crate::model::{Cluster, Model, Reader, SharedJson, Source, WebhookConfiguration};
 use crate::text::{kubectl, quote};
 use crate::version::Version;
-use crate::{ClusterRef, Coverage, Kind, LogQuery, redact_text};
+use crate::{ClusterRef, Coverage, Kind, LogQuery, Registry, redact_text, user_rules};
 
 /// Where Telco Cloud Automation runs its nodeconfig daemon.
 pub(crate) const TCA_NAMESPACE: &str = "tca-system";
@@ -41,6 +41,9 @@ pub struct Inventory {
     shared: SharedJson,
     /// The TKG version of the management cluster's own Cluster.
     pub(crate) tkg_version: Option<Version>,
+    /// The UID of the API server's `kube-system` namespace.
+    pub(crate) identity: Option<String>,
+    registry: Registry,
 }
 
 /// Shows no object, since a Cluster's variables can hold credentials.
@@ -95,6 +98,23 @@ impl Inventory {
         Self { namespaces, ..self }
     }
 
+    /// Keeps whole, from now on, the objects that the users' rules of `registry` read.
+    ///
+    /// A snapshot is judged by the rules that its management cluster's inventory was read for.
+    pub fn read_for(self, registry: &Registry) -> Self {
+        Self { registry: registry.clone(), ..self }
+    }
+
+    /// The rules that it was read for.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// With the UID of its API server's `kube-system` namespace, which tells a cluster that manages itself.
+    pub fn identified_as(self, identity: Option<String>) -> Self {
+        Self { identity, ..self }
+    }
+
     /// Those that it is confined to.
     pub fn namespaces(&self) -> &[String] {
         &self.namespaces
@@ -130,16 +150,23 @@ impl Inventory {
         let kind = reader.map_or(kind, |reader| &reader.kind);
         let is_namespaced = Kind::matching(kind).map(|known| known.info().namespaced);
         let (mut object, body) = Object::read(kind.clone(), api_version, json, is_namespaced, &mut self.labels)?;
+        let is_read_whole = self.registry.kinds_read_whole().contains(kind);
+        if is_read_whole {
+            object.whole = user_rules::whole(&object, &body);
+        }
         if let Some(reader) = reader {
             let mut source =
                 Source { object: &object, body, api_version, json, shared: &mut self.shared, happened: None };
             let view = (reader.read)(&mut source)?;
             self.graph.happened(source.happened.max(object.last_change()));
-            let Some(view) = view else {
-                self.graph.note_kind(kind.clone());
-                return Ok(());
-            };
-            object.attach(view);
+            match view {
+                Some(view) => object.attach(view),
+                None if is_read_whole => {}
+                None => {
+                    self.graph.note_kind(kind.clone());
+                    return Ok(());
+                }
+            }
         }
         if let Some(own) = object.view::<Cluster>().filter(|it| it.meta.labels.contains_key(Cluster::MANAGEMENT_ROLE)) {
             self.tkg_version = self.tkg_version.max(own.tkg_version());
@@ -164,6 +191,12 @@ impl Inventory {
         let metas = self.views::<Cluster>().iter().map(|cluster| &cluster.meta);
         let wanted = metas.filter(|meta| self.namespaces.is_empty() || self.namespaces.contains(&meta.namespace));
         wanted.map(|meta| ClusterRef { namespace: Some(meta.namespace.clone()), name: meta.name.clone() }).collect()
+    }
+
+    /// Whether the Cluster of that name has labels that `selector` matches. An empty one also matches without a Cluster.
+    pub fn is_selected(&self, cluster: &ClusterRef, selector: &crate::Selector) -> bool {
+        let found = || self.views::<Cluster>().get(cluster.namespace.as_ref()?, &cluster.name);
+        selector.is_empty() || found().is_some_and(|found| selector.matches(&found.meta.labels))
     }
 
     /// Whether a Cluster that was asked for and is not here is gone.

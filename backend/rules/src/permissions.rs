@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 
 use crate::data::{Data, FOR_FIXES};
 use crate::inventory::TCA_NAMESPACE;
+use crate::user_rules::Selection;
 use crate::walk::GROUPS_ON_TRAILS;
-use crate::{Kind, Side, catalog};
+use crate::{Kind, Registry, Side, catalog};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Permission {
@@ -23,14 +24,30 @@ pub struct Permission {
     pub rules: Vec<String>,
 }
 
-type Resource = (&'static str, &'static str, Option<&'static str>);
+/// A group, a resource, and the namespace if it is only one.
+type Resource<'a> = (&'a str, &'a str, Option<&'a str>);
 
 /// What Unstick needs on one API server, Secrets apart.
 ///
 /// A management cluster is also scanned as a cluster in its own right, so its permissions include a workload cluster's.
 pub fn permissions(side: Side, with_fixes: bool) -> Vec<Permission> {
+    Registry::default().permissions(side, with_fixes)
+}
+
+impl Registry {
+    /// As [`permissions`], with what its users' rules need.
+    pub fn permissions(&self, side: Side, with_fixes: bool) -> Vec<Permission> {
+        needed_by(self, side, with_fixes)
+    }
+}
+
+fn resource(selection: &Selection) -> Resource<'_> {
+    (&selection.kind.group, &selection.plural, selection.namespace.as_deref())
+}
+
+fn needed_by<'a>(registry: &'a Registry, side: Side, with_fixes: bool) -> Vec<Permission> {
     let mut granted: BTreeMap<Resource, (BTreeSet<&str>, BTreeSet<&str>)> = BTreeMap::new();
-    let mut grant = |resource: Resource, verbs: &[&'static str], rule: Option<&'static str>| {
+    let mut grant = |resource: Resource<'a>, verbs: &[&'static str], rule: Option<&'a str>| {
         let (all_verbs, rules) = granted.entry(resource).or_default();
         all_verbs.extend(verbs);
         rules.extend(rule);
@@ -47,9 +64,10 @@ pub fn permissions(side: Side, with_fixes: bool) -> Vec<Permission> {
         match data {
             Data::DaemonLogs => grant(("", "pods/log", Some(TCA_NAMESPACE)), &["get"], rule),
             Data::WorkloadTrails => grant(("", "pods/log", Some("kube-system")), &["get"], rule),
+            Data::Namespaces => grant(("", "namespaces", None), &["list"], rule),
             Data::Apps => grant(("kappctrl.k14s.io", "apps", None), &["list"], rule),
             Data::Trails => {
-                // Providers choose their own namespaces and kinds.
+                // Providers choose their own namespaces and kinds. These groups hold drain rules and releases too.
                 grant(("", "pods/log", None), &["get"], rule);
                 GROUPS_ON_TRAILS.iter().for_each(|group| grant((group, "*", None), &["list"], rule));
             }
@@ -62,6 +80,14 @@ pub fn permissions(side: Side, with_fixes: bool) -> Vec<Permission> {
             for write in rule.fix.iter().flat_map(|fix| fix.writes).filter(|write| is_here(write.side)) {
                 grant(of(write.kind, write.namespace), &["get", write.verb], Some(rule.id));
             }
+        }
+    }
+    for rule in registry.user_rules() {
+        for selection in rule.selections().filter(|selection| is_here(selection.side)) {
+            grant(resource(selection), &["list"], Some(&rule.id));
+        }
+        if with_fixes && rule.fix.is_some() && is_here(rule.subjects.side) {
+            grant(resource(&rule.subjects), &["get", "patch"], Some(&rule.id));
         }
     }
     let owned = |words: BTreeSet<&str>| words.into_iter().map(str::to_owned).collect();

@@ -6,8 +6,10 @@ use unstick_graph::{GroupKind, LabelPool, Log, LogQuery, Object};
 use unstick_plan::redact::redact_object;
 pub use unstick_plan::redact::{REDACTED, shown};
 
+use crate::Registry;
 use crate::inventory::read_log;
 use crate::model::{APP, EXPIRY_ANNOTATION, Reader, kubeconfig_expiry};
+use crate::user_rules::{self, OUTLINE};
 
 /// Only what rules read of the nodeconfig daemon's log, since any other line could hold a credential.
 pub fn redact_log(text: &str) -> String {
@@ -32,6 +34,7 @@ pub fn for_snapshot(kind: &GroupKind, api_version: &str, json: &str) -> Option<V
         for (name, count) in status.filter(|(name, count)| name.starts_with("consecutive") && count.is_u64()) {
             kept["status"][name] = count.clone();
         }
+        kept[OUTLINE] = json!(true);
         return Some(kept);
     }
     fields.insert("apiVersion".to_owned(), api_version.into());
@@ -39,6 +42,19 @@ pub fn for_snapshot(kind: &GroupKind, api_version: &str, json: &str) -> Option<V
     let mut object = Value::Object(fields);
     redact(&mut object);
     Some(object)
+}
+
+impl Registry {
+    /// As [`for_snapshot`], but of a kind that users' rules read it keeps what they need.
+    pub fn for_snapshot(&self, kind: &GroupKind, api_version: &str, json: &str) -> Option<Value> {
+        if !self.kinds_read_whole().contains(kind) || Reader::for_kind(kind).is_some() && *kind != APP {
+            return for_snapshot(kind, api_version, json);
+        }
+        let mut fields: Map<String, Value> = serde_json::from_str(json).ok()?;
+        fields.extend([("apiVersion".to_owned(), json!(api_version)), ("kind".to_owned(), json!(kind.kind))]);
+        let readers = || self.user_rules().filter(|rule| rule.selections().any(|selection| selection.kind == *kind));
+        Some(user_rules::for_snapshot(Value::Object(fields), |key| readers().any(|rule| rule.mentions(key))))
+    }
 }
 
 /// Takes the credentials out of any object. Rules find the same in it afterwards.

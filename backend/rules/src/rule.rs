@@ -109,6 +109,10 @@ impl RuleInfo {
         let others = |data| match data {
             Data::DaemonLogs | Data::WorkloadTrails => &["pods/log"][..],
             Data::Trails => &["pods/log", "*.cluster.x-k8s.io"],
+            Data::DrainRules => &["machinedrainrules.cluster.x-k8s.io"],
+            Data::PoolConfigs => &["kubeadmconfigs.bootstrap.cluster.x-k8s.io"],
+            Data::Releases => &["tanzukubernetesreleases.run.tanzu.vmware.com"],
+            Data::Namespaces => &["namespaces"],
             Data::Apps => &["apps.kappctrl.k14s.io"],
             _ => &[],
         };

@@ -1,5 +1,7 @@
 //! Checks a Cluster's variables against a class's schemas, as Cluster API's webhook would. CEL rules and formats are left out.
 
+use std::collections::BTreeSet;
+
 use regex_lite::Regex;
 use serde_json::Value;
 
@@ -9,6 +11,8 @@ use crate::redact::REDACTED;
 
 /// TKG's own webhook fills this variable in, and it can look undeclared where it is accepted.
 const FILLED_BY_TKG: &str = "TKR_DATA";
+/// The booleans of YAML 1.1 that later versions take for text.
+const BOOLEAN_WORDS: [&str; 6] = ["y", "n", "yes", "no", "on", "off"];
 
 /// Why the webhook would refuse something. It never quotes a value.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,18 +27,27 @@ pub enum Problem {
     Undeclared,
     #[error("is required by the class, and is not set")]
     Missing,
+    #[error("is set more than once")]
+    Repeated,
+    /// A text such as `yes` where a boolean must be. In a manifest, kubectl reads it as one.
+    #[error("must be of type boolean")]
+    BooleanWord,
     #[error("{0}")]
     Invalid(String),
 }
 
 pub fn refusals(topology: &Topology, class: &Class) -> Vec<Refusal> {
-    let mut found = Vec::new();
+    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
     for (pool, variable) in topology.all_variables().filter(|(_, variable)| variable.name != FILLED_BY_TKG) {
         let path = variable.path(pool);
+        let whole = || path.prefix(path.0.len() - 1).to_string();
+        if !seen.insert((pool.map(|pool| &pool.name), &variable.name, &variable.definition_from)) {
+            found.push(Refusal { path: whole(), problem: Problem::Repeated });
+        }
         match class.schema(&variable.name, &variable.definition_from) {
             Some(schema) => validate(&path.to_string(), &variable.value(), schema, false, &mut found),
             None if class.knows_all_variables() => {
-                found.push(Refusal { path: path.prefix(path.0.len() - 1).to_string(), problem: Problem::Undeclared });
+                found.push(Refusal { path: whole(), problem: Problem::Undeclared });
             }
             None => {}
         }
@@ -63,6 +76,10 @@ fn keeps_unknown_fields(schema: &Value) -> bool {
 
 fn validate(path: &str, value: &Value, schema: &Value, is_lenient: bool, found: &mut Vec<Refusal>) {
     let mut refuse = |path: String, problem| found.push(Refusal { path, problem });
+    let is_boolean_word = |text: &str| BOOLEAN_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if schema["type"] == "boolean" && value.as_str().is_some_and(is_boolean_word) {
+        return refuse(path.to_owned(), Problem::BooleanWord);
+    }
     if let Some(problem) = mismatch(value, schema) {
         return refuse(path.to_owned(), Problem::Invalid(problem));
     }

@@ -5,11 +5,18 @@ use unstick_graph::Object;
 use crate::check::Fault;
 use crate::view::View;
 use crate::walk::{Located, Step, ancestry, own_signs};
-use crate::{Kind, Side, Subject, TrailStep};
+use crate::{Kind, Rule, Side, Subject, TrailStep};
 
 /// From the Cluster down to the fault's subject.
-pub(crate) fn to_subject(view: &View, fault: &Fault) -> Vec<TrailStep> {
-    let subject = locate(view, &fault.subject);
+pub(crate) fn to_subject(view: &View, rule: Rule, fault: &Fault) -> Vec<TrailStep> {
+    let subject = match rule {
+        Rule::BuiltIn(_) => locate(view, &fault.subject),
+        Rule::User(rule) => {
+            let (side, namespace) = (rule.subjects.side, fault.subject.namespace.as_deref().unwrap_or_default());
+            let object = view.inventory(side).graph().get(&rule.subjects.kind, namespace, &fault.subject.name);
+            object.map(|object| Located { side, object })
+        }
+    };
     let ancestors = subject.map(|subject| ancestry(view, subject)).unwrap_or_default();
     let steps = ancestors.into_iter().map(|at| Step::of(at, own_signs(at)).shown());
     let side = subject.map_or(Side::Management, |subject| subject.side);

@@ -10,6 +10,9 @@ pub struct Version {
 }
 
 impl Version {
+    /// Later than any that there is.
+    pub const LATEST: Self = Self::new(u32::MAX, 0, 0);
+
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { major, minor, patch }
     }

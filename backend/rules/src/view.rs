@@ -8,8 +8,8 @@ use serde_json::Value;
 use unstick_graph::{Lookup, Object};
 
 use crate::model::{
-    Args, Bootstrap, Budget, Class, Cluster, Condition, ControlPlane, Infrastructure, Kubeadm, Machine, Meta, Node,
-    Pod, Pool, PoolTopology, Template, Topology, VSPHERE_VM, Variable,
+    Args, Bootstrap, Class, Cluster, Condition, ControlPlane, Infrastructure, Kubeadm, MACHINE_POOL, Machine, Meta,
+    Node, Pod, Pool, PoolTopology, Template, Topology, VSPHERE_VM, Variable,
 };
 use crate::version::Version;
 use crate::{ClusterRef, Inventory, Kind, ObjectRef, Settings, Side, Subject};
@@ -82,6 +82,11 @@ impl<'a> View<'a> {
     /// Whether it is the cluster that was reached directly, of which only some namespaces are looked at.
     pub fn is_confined(&self) -> bool {
         !self.is_managed() && !self.management.namespaces().is_empty()
+    }
+
+    /// Whether it is a Cluster of the very cluster that manages it.
+    pub fn hosts_itself(&self) -> bool {
+        self.is_managed() && self.management.identity.is_some() && self.management.identity == self.workload.identity
     }
 
     pub fn namespace(&self) -> &'a str {
@@ -201,6 +206,17 @@ impl<'a> View<'a> {
         self.management.graph().attached_to(self.namespace(), name).filter(is_member)
     }
 
+    pub fn machine_pools(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.members().filter(|member| member.kind == MACHINE_POOL)
+    }
+
+    /// Each MachinePool that makes machines from a KubeadmConfig which was seen, with that and its version.
+    pub fn kubeadm_machine_pools(&self) -> impl Iterator<Item = (&'a Object, &'a Kubeadm, Version)> {
+        self.machine_pools().filter(|pool| pool.meta.deleted.is_none()).filter_map(|pool| {
+            Some((pool, self.referent(pool, "configRef")?.view()?, Version::parse(pool.pool_version.as_deref()?)?))
+        })
+    }
+
     /// What all kinds share of one of the Cluster's objects, of which a typed view is at hand.
     pub fn object_of(&self, kind: Kind, meta: &Meta) -> Option<&'a Object> {
         self.management.graph().get(&kind.open(), &meta.namespace, &meta.name)
@@ -225,21 +241,6 @@ impl<'a> View<'a> {
 
     pub fn pods_on(&self, node: &'a str) -> impl Iterator<Item = &'a Pod> + use<'a> {
         self.workload.views::<Pod>().iter().filter(move |pod| pod.node == node)
-    }
-
-    /// Each budget that refuses the eviction of pods on the chosen nodes, with those pods.
-    pub fn blocking_budgets(&self, is_drained: impl Fn(&str) -> bool) -> Vec<(&'a Budget, Vec<&'a Pod>)> {
-        let protected = |budget: &'a Budget| {
-            let pods = self.workload.views::<Pod>().within(&budget.meta.namespace);
-            let budgets = || self.workload.views::<Budget>().within(&budget.meta.namespace);
-            // The API server refuses to evict a pod under two budgets, whatever they allow.
-            let is_shared =
-                |pod: &Pod| budget.applies_to(pod) && budgets().filter(|any| any.applies_to(pod)).count() > 1;
-            let pods: Vec<&Pod> =
-                pods.filter(|pod| is_drained(&pod.node) && (budget.protects(pod) || is_shared(pod))).collect();
-            (!pods.is_empty()).then_some((budget, pods))
-        };
-        self.workload.views::<Budget>().iter().filter_map(protected).collect()
     }
 
     /// When one of these machines was last made, or began to be deleted.
@@ -271,13 +272,15 @@ impl<'a> View<'a> {
 
     /// Whether a person has put off this pool's upgrade, or replaces its machines by hand.
     pub fn is_deferred(&self, pool: &'a Pool) -> bool {
-        let has = |wanted: &PoolTopology, name: &str| {
-            wanted.metadata.annotations.contains_key(&format!("topology.cluster.x-k8s.io/{name}"))
-        };
-        let is_held =
-            self.topology().is_some_and(|own| own.pools().iter().any(|one| has(one, "hold-upgrade-sequence")));
-        let is_put_off = is_held || self.wanted(pool).is_some_and(|wanted| has(wanted, "defer-upgrade"));
-        pool.rolls_on_delete || is_put_off && !pool.is_control_plane() && !self.is_upgrading(pool)
+        let is_put_off = self.wanted(pool).is_some_and(|wanted| wanted.put_off_by.is_some());
+        pool.rolls_on_delete || (is_put_off || self.is_held_by_hook()) && !self.is_upgrading(pool)
+    }
+
+    /// Whether an annotation of the Cluster keeps an upgrade that was asked for from starting.
+    fn is_held_by_hook(&self) -> bool {
+        let Some((cluster, topology)) = self.cluster.zip(self.topology()) else { return false };
+        let is_asked = |pool: &Pool| pool.version.as_ref() == Some(&topology.version);
+        cluster.upgrade_hooks().next().is_some() && !self.pools().any(|pool| is_asked(pool) || self.is_upgrading(pool))
     }
 
     /// How many of a pool's machines are of its present spec and have a Node.

@@ -2,7 +2,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::support::*;
-use crate::harness::{Reply, Server};
+use crate::fleet::{COUNT, dump, upload};
+use crate::harness::{Reply, Server, id};
 
 #[tokio::test]
 async fn changes_and_refusals_are_recorded_and_can_be_filtered() {
@@ -107,4 +108,65 @@ async fn an_export_holds_every_entry_within_reach_and_stays_text() {
     let rows: Vec<_> = csv::Reader::from_reader(sheet.text.as_bytes()).into_records().map(Result::unwrap).collect();
     assert_eq!((rows.len(), &rows[0][2], &rows[0][6]), (2500, "'@bea", "' =1+1;\"a\",\né"));
     assert_eq!(server.items("/audit?action=audit.export").await.len(), 2);
+}
+
+#[tokio::test]
+async fn the_search_finds_titles_and_a_users_tokens_in_any_letter_case() {
+    let server = Server::start().await;
+    upload(&server, "site", dump(&[], &["shop"])).await.expect(201);
+    add_user(&server, "bea", "operator", Value::Null).await;
+    let (token, finding) = (token_of(&server, "bea", "operator").await, server.finding(COUNT).await);
+    let silence = json!({ "rule": COUNT, "reason": "Überholt [*]", "expiresAt": "2999-01-01T00:00:00Z" });
+    let fix = server.post(&format!("/findings/{}/remediations", id(&finding)), NO_BODY).await.expect(201);
+    let comments = format!("/findings/{}/comments", id(&finding));
+    server.call(&token, Method::POST, &comments, json!({ "text": "seen" })).await.expect(204);
+    server.call(&token, Method::POST, "/silences", silence).await.expect(201);
+
+    let found = async |filter: &str| column(&server.items(&format!("/audit?{filter}")).await, "action");
+    assert_eq!(found("actor=BEA").await, ["silence.create", "finding.comment"]);
+    assert!(found("actor=be").await.is_empty() && found("actor=*").await.is_empty());
+    assert_eq!(found("target=üBERHOLT [*]&action=SILENCE").await, ["silence.create"]);
+    assert_eq!(found(&format!("target={}", text(&fix["title"]).to_uppercase())).await, ["remediation.propose"]);
+    assert_eq!(server.items("/audit?action=finding").await[0]["title"], finding["summary"]);
+    server.get(&format!("/audit?target={}", "x".repeat(1001))).await.refused(400, "at most 1000");
+}
+
+#[tokio::test]
+async fn the_page_has_names_in_place_of_ids_even_for_a_cluster_that_was_removed() {
+    let server = Server::start().await;
+    let site = text(&upload(&server, "far-site", dump(&[], &["shop"])).await.expect(201)["clusterId"]);
+    add_user(&server, "bea", "viewer", json!([site])).await;
+    add_user(&server, "ada", "admin", Value::Null).await;
+    add_token(&server, "viewer", json!([site])).await;
+    let finding = id(&server.finding(COUNT).await);
+    server.post(&format!("/findings/{finding}/comments"), json!({ "text": "seen" })).await.expect(204);
+    let silence = json!({ "rule": COUNT, "reason": "planned", "expiresAt": "2999-01-01T00:00:00Z" });
+    server.post("/silences", silence).await.expect(201);
+    assert!(server.delete(&format!("/clusters/{site}")).await.status < 300);
+    assert_eq!(server.items("/audit?action=snapshot").await[0]["clusterName"], "far-site");
+
+    let mut browser = Browser::signed_in(&server, "ada").await;
+    let bea = id(&server.items("/users?role=viewer").await[0]);
+    for path in ["/audit", "/settings/users", &format!("/settings/users/{bea}"), "/settings/tokens"] {
+        let page = browser.get(path).await.text;
+        let texts = page.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
+        let words: Vec<_> = texts.flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '-')).collect();
+        let ids: Vec<_> = words.iter().filter(|word| word.parse::<uuid::Uuid>().is_ok()).collect();
+        assert!(ids.is_empty() && words.contains(&"far-site"), "{path} shows {ids:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_limited_admin_sees_their_own_changes_to_users_and_nobody_elses() {
+    let server = Server::start().await;
+    let edge = json!([add_cluster(&server, "edge", None).await]);
+    // Both tokens have the same name.
+    let (limited, namesake) =
+        (add_token(&server, "admin", edge.clone()).await, add_token(&server, "admin", Value::Null).await);
+    for (token, name) in [(&limited, "bea"), (&namesake, "cy")] {
+        let user = json!({ "name": name, "password": PASSWORD, "role": "viewer", "clusters": edge });
+        server.call(token, Method::POST, "/users", user).await.expect(201);
+    }
+    let seen = server.call(&limited, Method::GET, "/audit", NO_BODY).await.expect(200);
+    assert_eq!(column(seen["items"].as_array().unwrap(), "target"), ["bea"]);
 }

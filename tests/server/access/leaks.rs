@@ -11,6 +11,8 @@ use super::roles::table::{API, PAGES};
 use super::support::*;
 use super::world::{self, CLOSED_URL, Things, add_destination};
 use crate::harness::{ADMIN_TOKEN, Reply, Server, id};
+use crate::notify::standins::StandIn;
+use crate::notify::standins::servicenow::ServiceNow;
 
 #[derive(Default)]
 struct Planted(Vec<String>);
@@ -91,6 +93,18 @@ async fn plant_in_destinations(server: &Server, planted: &mut Planted) {
     }
 }
 
+/// Has the fix's batch covered by a change request, and approves that.
+async fn open_change_request(server: &Server, shop: &Things, system: &StandIn<ServiceNow>, planted: &mut Planted) {
+    planted.0.push(text(&system.config()["password"]));
+    let destination = json!({ "name": "with changes", "kind": "serviceNow", "config": system.config() });
+    let destination = id(&server.post("/destinations", destination).await.expect(201));
+    server.put("/settings/fixes", json!({ "changeControl": { "destinationId": destination } })).await.expect(200);
+    let path = shop.path("/remediations/{id}/change-request");
+    server.post(&path, NO_BODY).await.expect(202);
+    server.until(&path, |request| request["key"].is_string()).await;
+    system.lock().service.changes.approve(0, -1);
+}
+
 /// Sends credentials where they are refused or fail, and gives the replies.
 async fn misuse(server: &Server, browser: &Browser, planted: &mut Planted) -> Vec<Reply> {
     let (token, proxy) = (planted.add("kubeconfig-token"), planted.add("proxy-password"));
@@ -125,7 +139,8 @@ async fn misuse(server: &Server, browser: &Browser, planted: &mut Planted) -> Ve
 async fn planted_credentials_come_out_only_in_an_admins_backup() {
     let mut planted = Planted(vec![ADMIN_TOKEN.to_owned(), PASSWORD.to_owned()]);
     let metrics_token = planted.add("metrics");
-    let flags = ["--fix-poll-interval", "200ms", "--log-level", "trace", "--metrics-token", &metrics_token];
+    let polling = ["--fix-poll-interval", "200ms", "--change-poll-interval", "1s"];
+    let flags = [polling, ["--log-level", "trace", "--metrics-token", &metrics_token]].concat();
     let (lab, mut server) = tokio::join!(Lab::start(Version::V1beta1), Server::start_with(&flags));
     for file in ["unstick.key", "unstick-first-password"] {
         let secret = std::fs::read_to_string(server.data_dir().join(file)).unwrap();
@@ -143,6 +158,8 @@ async fn planted_credentials_come_out_only_in_an_admins_backup() {
 
     let mut replies = misuse(&server, &browser, &mut planted).await;
     let [shop, _] = Things::of_two(&server, ["shop", "wharf"]).await;
+    let service_now = StandIn::start(ServiceNow::default());
+    open_change_request(&server, &shop, &service_now, &mut planted).await;
     let doors = [(Key::Token(token), API), (Key::Session(browser), PAGES)];
     let read_everything = async || {
         let mut replies = vec![Reply::of(server.request(Method::GET, "/metrics").bearer_auth(&metrics_token)).await];
@@ -154,9 +171,7 @@ async fn planted_credentials_come_out_only_in_an_admins_backup() {
                 replies.push(Reply::of(key.request(&server, &shop, route, "")).await);
             }
         }
-        // This fix is under no change request.
-        let is_answered = |reply: &&Reply| reply.status == 200 || reply.json["detail"] == "no such change request";
-        let unanswered = replies.iter().find(|reply| !is_answered(reply));
+        let unanswered = replies.iter().find(|reply| reply.status != 200);
         assert!(unanswered.is_none(), "{unanswered:?}");
         replies
     };
@@ -166,6 +181,8 @@ async fn planted_credentials_come_out_only_in_an_admins_backup() {
     server.until(&shop.path("/remediations/{id}"), |fix| fix["state"] == "verified").await;
     let rollback = server.post(&shop.path("/remediations/{id}/rollback"), NO_BODY).await;
     replies.extend(read_everything().await.into_iter().chain([rollback]));
+
+    let sent: Vec<_> = service_now.lock().requests.iter().map(|request| request.body.clone()).collect();
 
     let backup = server.get(&shop.path("/remediations/{id}/backup")).await;
     assert!(planted.found_in(backup.text.as_bytes()).contains(&"planted-variable-Zq7x"), "{}", backup.text);
@@ -177,6 +194,7 @@ async fn planted_credentials_come_out_only_in_an_admins_backup() {
     let mut places = vec![
         ("the database".to_owned(), stored_bytes(&server)),
         ("its backup".to_owned(), std::fs::read(server.folder().join("copy.db")).unwrap()),
+        ("the change request".to_owned(), sent.concat().into_bytes()),
         ("the log".to_owned(), server.log().into_bytes()),
     ];
     let whole = |reply: &Reply| format!("{:?} {}", reply.headers, reply.text).into_bytes();

@@ -64,7 +64,9 @@ async fn server_for(issuer: &str) -> Server {
 }
 
 async fn server_with(issuer: &str, more: &[&str]) -> Server {
-    let roles = format!("cn=staff,dc=example=viewer;edge=approver:{EDGE};admins=admin");
+    let roles = format!(
+        "cn=staff,dc=example=viewer;edge=approver:{EDGE};admins=admin;cn=west=approver:{{region in (w1,w2),env=prod}}"
+    );
     let flags = ["--oidc-issuer", issuer, "--oidc-client-id", "unstick", "--oidc-client-secret", SECRET];
     Server::start_with(&[&flags[..], &["--oidc-roles", &roles, "--public-url", PUBLIC_URL], more].concat()).await
 }
@@ -102,6 +104,11 @@ async fn groups_decide_the_role_at_each_sign_in() {
     provider.sign_in(&server, promoted).await;
     let user = server.get(&path).await.expect(200);
     assert_eq!((&user["role"], &user["clusters"]), (&json!("approver"), &json!([EDGE])));
+
+    provider.sign_in(&server, account("1", &["edge", "cn=west"])).await;
+    let user = server.get(&path).await.expect(200);
+    let selector: unstick_rules::Selector = "region in (w1,w2),env=prod".parse().unwrap();
+    assert_eq!((&user["clusters"], &user["labelSelector"]), (&json!([EDGE]), &json!(selector)), "groups add up");
 
     provider.sign_in(&server, account("2", &["admins"])).await;
     assert_eq!(column(&oidc_users(&server).await, "role"), ["approver", "admin"], "one address, two people");

@@ -112,6 +112,23 @@ async fn wrong_passwords_are_limited_without_locking_others_out() {
 }
 
 #[tokio::test]
+async fn a_crowd_with_right_passwords_from_one_address_all_get_in() {
+    let (server, _) = server_with_bea(&[]).await;
+    let crowd = "WITH RECURSIVE n (i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 90)
+         INSERT INTO users (id, name, password_hash, role, created_at)
+         SELECT printf('00000000-0000-7000-8000-%012d', i), 'user' || i, password_hash, role, 0
+         FROM n, users WHERE name = 'bea'";
+    sql(&server, crowd).await.unwrap();
+    let mut browser = Browser::new(&server);
+    browser.get("/sign-in").await;
+    let names = (1..=90).map(|n| format!("user{n}")).chain(vec!["bea".to_owned(); 10]);
+    let sign_ins = names.map(async |name| {
+        browser.clone().post("/sign-in", &[("name", name.as_str()), ("password", PASSWORD)]).await.status
+    });
+    assert_eq!(futures::future::join_all(sign_ins).await, [303; 100]);
+}
+
+#[tokio::test]
 async fn the_first_start_says_how_to_sign_in_and_logs_no_password() {
     let (server, other) = tokio::join!(Server::start(), Server::start());
     let [file, others] = [&server, &other].map(|server| server.data_dir().join("unstick-first-password"));

@@ -9,6 +9,10 @@ use crate::harness::{Server, id};
 /// Nothing listens here.
 pub const CLOSED_URL: &str = "http://127.0.0.1:1";
 
+/// A rule that needs no escaping in JSON or in a form.
+const RULE_TEXT: &str = "{apiVersion: unstick.io/v1, kind: Rule, metadata: {name: site-never}, \
+    spec: {title: Nothing, severity: info, match: {kind: ConfigMap}, when: 'false', summary: object.kind}}";
+
 /// The ids of what belongs to one workload cluster, by the path segment that comes before them.
 pub struct Things(Vec<(&'static str, String)>);
 
@@ -47,6 +51,13 @@ impl Things {
         let batch = id(&server.post("/batches", members).await.expect(201));
         one.0.push(("batches", batch.clone()));
         other.0.push(("batches", batch));
+        let campaign = id(&server.post("/campaigns", json!({ "name": "Both", "version": "v1.29" })).await.expect(201));
+        one.0.push(("campaigns", campaign.clone()));
+        other.0.push(("campaigns", campaign));
+        let pack = add_rule_pack(server).await;
+        for things in [&mut one, &mut other] {
+            things.0.extend([("rule-packs", pack.clone()), ("rule-text", RULE_TEXT.to_owned())]);
+        }
         [one, other]
     }
 
@@ -81,6 +92,10 @@ impl Things {
 pub async fn register(server: &Server, lab: &Lab, slack_url: &str) -> String {
     add_destination(server, "slack", json!({ "url": slack_url })).await;
     server.register("hub", &lab.kubeconfig()).await
+}
+
+pub async fn add_rule_pack(server: &Server) -> String {
+    id(&server.post("/rule-packs", json!({ "name": "site", "text": RULE_TEXT, "enabled": true })).await.expect(201))
 }
 
 pub async fn add_destination(server: &Server, kind: &str, config: Value) -> String {

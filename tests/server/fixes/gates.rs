@@ -120,7 +120,8 @@ async fn one_fix_runs_on_a_cluster_and_the_fleet_has_a_cap_on_rollouts() {
     scene.reaches(&on_shop[0], "verifying").await;
 
     scene.approve(&on_shop[1]).await;
-    assert!(scene.held_by(&on_shop[1], "cluster-busy").await.contains(text(&on_shop[0]["id"])));
+    let running = format!("{} (remediation {})", text(&on_shop[0]["title"]), text(&on_shop[0]["id"]));
+    assert!(scene.held_by(&on_shop[1], "cluster-busy").await.contains(&running));
     assert_database_refuses_to_start(&scene, &on_shop[1]).await;
     let (rollout, restart) = (scene.propose_on("outlet", LABELS).await, scene.propose_on("outlet", STALL).await);
     scene.approve(&rollout).await;

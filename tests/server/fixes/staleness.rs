@@ -21,7 +21,7 @@ async fn a_change_that_the_plan_depends_on_makes_it_stale() {
     scene.lab.edit("Cluster", "retail", "shop", |cluster| pool(cluster, "md-0")["replicas"] = json!(3)).await;
     scene.lab.settle().await;
     scene.approve(&old).await;
-    scene.ends(&old, "stale", "Nothing was written").await;
+    scene.ends(&old, "stale", "it would replace 3 nodes instead of 2. Nothing was written").await;
     assert_eq!(scene.writes(), [""; 0]);
 
     let new = scene.propose(LABELS).await;
@@ -96,7 +96,7 @@ async fn a_changed_plan_is_stale_even_if_its_time_ran_out_while_its_write_was_in
     scene.held_by(&fix, "retry").await;
     scene.after_more_requests(6).await;
     scene.proxy.behave();
-    scene.ends(&fix, "stale", "the plan would now be another. Nothing was written").await;
+    scene.ends(&fix, "stale", "it would replace 3 nodes instead of 2. Nothing was written").await;
     assert_eq!(scene.writes(), [""; 0]);
 }
 
@@ -127,7 +127,8 @@ async fn proposals_expire_and_do_not_pile_up() {
     scene.lab.settle().await;
     scene.settings(json!({ "proposalLifetimeSeconds": 1 })).await;
     let second = scene.propose(LABELS).await;
-    scene.ends(&first, "stale", text(&second["id"])).await;
+    let replaced = scene.ends(&first, "stale", text(&second["id"])).await;
+    assert!(text(&replaced["outcome"]).contains("overrides[nodePoolLabels]"), "{}", replaced["outcome"]);
     scene.ends(&second, "stale", "expired").await;
     scene.act(&second, "approve", json!({ "planHash": second["planHash"] })).await.refused(409, "expired");
     assert_eq!(scene.items("/remediations").await.len(), 2);
@@ -182,5 +183,5 @@ async fn a_change_that_the_fix_would_release_makes_it_stale() {
     let fix = scene.propose(COUNT).await;
     scene.lab.edit("Cluster", "retail", "shop", |cluster| pool(cluster, "md-0")["replicas"] = json!(1)).await;
     scene.approve(&fix).await;
-    scene.ends(&fix, "stale", "the plan would now be another").await;
+    scene.ends(&fix, "stale", "now pool md-0 goes from 2 to 1 replica").await;
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use clap::Parser;
 use tempfile::TempDir;
 use unstick::cli::serve::Options;
-use unstick::domain::{Actor, Clock, FindingFilter, Paging, Time};
+use unstick::domain::{Actor, Clock, FindingFilter, Paging, Scan, Time};
 use unstick::fleet::{Evaluator, Fleet, findings, uploads};
 use unstick::store::Store;
 use unstick::store::vault::keys;
@@ -16,6 +16,11 @@ use crate::harness::PATIENCE;
 async fn fleet(folder: &TempDir, clock: Clock, evaluator: impl FnOnce(Store) -> Evaluator) -> Fleet {
     let (store, vault) = keys::open(folder.path(), &folder.path().join("key"), clock).await.unwrap();
     Fleet::new(Options::parse_from(["serve"]).fleet, store.clone(), vault, evaluator(store))
+}
+
+async fn upload(fleet: &Fleet, dump: String) -> Scan {
+    let file = fleet.uploads.receive(futures::stream::iter([anyhow::Ok(dump.into())])).await.unwrap();
+    uploads::upload(fleet, &Actor::system(), "site", file, false).await.unwrap().scan
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -39,7 +44,7 @@ async fn rules_run_side_by_side_and_leave_the_database_free() {
         Evaluator::new(rules, 2)
     };
     let fleet = fleet(&folder, Clock::system(), rules).await;
-    let scan = uploads::upload(&fleet, &Actor::system(), "site", dump(&["a"], &["b"]).into()).await.unwrap();
+    let scan = upload(&fleet, dump(&["a"], &["b"])).await;
     assert_eq!((scan.clusters, scan.findings, *arrivals.0.lock().unwrap()), (3, 1, 2));
 }
 
@@ -47,7 +52,7 @@ async fn rules_run_side_by_side_and_leave_the_database_free() {
 async fn records_carry_the_time_of_the_clock_that_was_passed_in() {
     let (folder, then) = (TempDir::new().unwrap(), Time("2031-05-06T07:08:09Z".parse().unwrap()));
     let (fleet, actor) = (fleet(&folder, Clock::new(move || then.0), |_| Evaluator::default()).await, Actor::system());
-    let scan = uploads::upload(&fleet, &actor, "site", dump(&[], &["shop"]).into()).await.unwrap();
+    let scan = upload(&fleet, dump(&[], &["shop"])).await;
     let found = findings::list(&fleet, &actor, &FindingFilter::default(), &Paging::first(1)).await.unwrap();
     let events = findings::timeline(&fleet, &actor, found.items[0].id, &Paging::first(1)).await.unwrap();
     assert_eq!((scan.finished_at, found.items[0].first_seen, events.items[0].at), (Some(then), then, then));

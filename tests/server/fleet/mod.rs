@@ -1,13 +1,18 @@
 //! Clusters, scans, findings and silences.
 
+mod campaigns;
+pub mod credentials;
 mod evaluation;
 mod findings;
+pub mod groups;
 mod identity;
 mod registry;
+mod removal;
 mod schedules;
 mod silences;
 mod sizes;
 mod uploads;
+mod watch;
 
 use serde_json::{Value, json};
 

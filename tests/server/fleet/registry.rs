@@ -117,8 +117,8 @@ async fn removal_keeps_the_history() {
     let kept = server.get(&format!("/findings/{}", id(&finding))).await.expect(200);
     assert_eq!((&kept["archived"], &kept["resolvedAt"]), (&json!(true), &json!(null)));
 
-    server.register("site", &lab.kubeconfig()).await;
-    assert_ne!(server.finding(COUNT).await["id"], finding["id"]);
+    assert_eq!(server.register("site", &lab.kubeconfig()).await, site);
+    assert_eq!(server.finding(COUNT).await["id"], finding["id"]);
 }
 
 #[tokio::test]
@@ -188,7 +188,9 @@ async fn preflight_gives_a_verdict_for_each_cluster() {
     lab.create(spec("shop").fault(Fault::WorkerCount).unreachable()).await;
     let path = format!("/clusters/{}/preflight", server.register("site", &lab.kubeconfig()).await);
 
-    server.post(&path, json!({ "version": "latest" })).await.expect(400);
+    for version in ["latest", "", " "] {
+        server.post(&path, json!({ "version": version })).await.expect(400);
+    }
     let verdicts = server.post(&path, json!({ "version": "v1.29.4" })).await.expect(200);
     let verdict =
         |item: &serde_json::Value| format!("{} {}", item["cluster"]["name"], item["verdict"]).replace('"', "");

@@ -3,7 +3,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::standins::{StandIn, Trouble};
-use super::{COUNT, PUBLIC_URL, add, change, delivered, faulty, finished, healthy, scan, start, start_with, text};
+use super::{
+    COUNT, PUBLIC_URL, add, change, delivered, faulty, finished, healthy, press_test, scan, start, start_with, text,
+};
 use crate::harness::id;
 
 #[tokio::test]
@@ -46,6 +48,33 @@ async fn retry_after_is_honoured_in_both_forms() {
     let log = server.until("/deliveries?state=pending", |log| log["items"][0]["error"].is_string()).await;
     let next: jiff::Timestamp = text(&log["items"][0]["nextAttemptAt"]).parse().unwrap();
     assert_eq!(next.duration_since(later).as_mins(), 0, "{log}");
+
+    let sent_before = id(&server.items("/deliveries?state=delivered").await[0]);
+    let again = server.post(&format!("/deliveries/{sent_before}/redeliver"), Value::Null).await.expect(202);
+    assert_eq!(again["nextAttemptAt"], server.get(&format!("/destinations/{destination}")).await.json["retryAt"]);
+    let next: jiff::Timestamp = text(&again["nextAttemptAt"]).parse().unwrap();
+    assert_eq!(next.duration_since(later).as_mins(), 0, "sending again waits too: {again}");
+}
+
+#[tokio::test]
+async fn a_test_shows_on_its_destination_and_the_audit_log_names_only_what_changed() {
+    let (server, receiver) = (start().await, StandIn::webhook());
+    let destination = add(&server, "webhook", receiver.config()).await;
+    let last_error = async || server.get(&format!("/destinations/{destination}")).await.json["lastError"].clone();
+    receiver.next([Trouble::status(500)]);
+    let failed = press_test(&server, &destination).await;
+    assert!(failed["error"].is_string());
+    assert_eq!(last_error().await, failed["error"]);
+    press_test(&server, &destination).await;
+    assert_eq!(last_error().await, Value::Null);
+    let tests = server.items("/audit?action=destination.test").await;
+    assert_eq!([&tests[1]["detail"]["outcome"], &tests[0]["detail"]["outcome"]], ["failed", "delivered"]);
+    assert_eq!(tests[1]["detail"]["error"], failed["error"]);
+
+    let as_a_form_sends_it = json!({ "url": "", "secret": "", "authHeader": "X-Key", "authValue": "a key" });
+    change(&server, &destination, json!({ "config": as_a_form_sends_it })).await.expect(200);
+    let entry = server.items("/audit?action=destination.update").await.remove(0);
+    assert_eq!(entry["detail"]["settings"], json!(["authHeader", "authValue"]));
 }
 
 #[tokio::test]
@@ -85,6 +114,8 @@ async fn a_receiver_that_is_gone_is_paused_and_gets_what_waited_when_resumed() {
         .await;
     server.post(&format!("/deliveries/{}/redeliver", id(&failed)), Value::Null).await.refused(409, "paused");
     assert_eq!(receiver.lock().requests.len(), 1);
+    let pause = server.items("/audit?action=destination.pause").await.remove(0);
+    assert_eq!((&pause["actor"], &pause["detail"]["reason"]), (&json!("unstick"), &failed["error"]));
     change(&server, &destination, json!({ "paused": false })).await.expect(200);
     assert_eq!(receiver.heard(1).await, ["finding.resolved shop"]);
 }
@@ -112,4 +143,21 @@ async fn the_log_is_paged_and_filtered_and_only_finished_deliveries_are_pruned()
     let left = server.until("/deliveries", |log| log["items"].as_array().unwrap().len() == 3).await;
     assert!(left["items"].as_array().unwrap().iter().all(|delivery| delivery["state"] == "pending"));
     assert_eq!(server.items("/events?type=finding.opened").await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_route_takes_a_label_selector() {
+    let (server, receiver) = (start().await, StandIn::webhook());
+    let routes = |selector: &str| json!({ "routes": [{ "labelSelector": selector }] });
+    let destination = super::add_with(&server, "webhook", receiver.config(), routes("env in (prod,stage),!lab")).await;
+    change(&server, &destination, routes("env in prod")).await.refused(400, "selector");
+    let labelled = |name: &str, labels: Value| {
+        let mut cluster = faulty(name);
+        cluster["metadata"]["labels"] = labels;
+        cluster
+    };
+    let others = [faulty("bare"), labelled("bench", json!({ "env": "prod", "lab": "yes" }))];
+    scan(&server, &[&others[..], &[labelled("shop", json!({ "env": "stage" }))]].concat()).await;
+    scan(&server, &[&others[..], &[healthy("shop")]].concat()).await;
+    assert_eq!(receiver.heard(2).await, ["finding.opened shop", "finding.resolved shop"]);
 }

@@ -100,7 +100,7 @@ async fn secrets_reach_no_reply_log_or_file_even_when_a_server_quotes_them() {
     let unreachable = format!("http://127.0.0.1:{}{SLACK_PATH}", closed.port());
     for (kind, config, cause) in [
         ("slack", json!({ "url": format!("{}{SLACK_PATH}", echo.url) }), "Cannot POST"),
-        ("teams", json!({ "url": unreachable }), "refused"),
+        ("teams", json!({ "url": unreachable }), "nothing listens on that port"),
         ("webhook", json!({ "url": unreachable, "secret": SECRET }), "refused"),
         ("alertmanager", json!({ "url": echo.url, "token": jira::TOKEN }), "Bearer ***"),
         ("alertmanager", json!({ "url": echo.url, "username": "me", "password": jira::TOKEN }), "Basic ***"),

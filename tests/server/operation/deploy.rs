@@ -45,6 +45,7 @@ fn the_chart_grants_what_unstick_rbac_prints() {
     let lines = |with_fixes| {
         permissions(Side::Management, with_fixes)
             .iter()
+            .chain(&unstick_cluster::watch::permissions())
             .map(|it| entry(it).to_string())
             .collect::<Vec<_>>()
             .join(",\n    ")

@@ -44,13 +44,22 @@ fn assert_holds(served: &Value, stored: &Value, path: &str) {
 /// All that is served from a data folder, the sealed values included.
 async fn stored(server: &Server) -> Value {
     let mut stored = contents(server).await;
-    for path in ["/destinations", "/tokens"] {
+    for path in ["/destinations", "/tokens", "/campaigns", "/rule-packs"] {
         stored[path] = json!(server.items(path).await);
     }
     let fix = id(&stored["/remediations"][0]);
     stored["backup"] = json!(server.get(&format!("/remediations/{fix}/backup")).await.text);
     stored["settings"] = server.get("/settings/rules").await.expect(200);
-    stored
+    without_ages(stored)
+}
+
+/// Leaves out the fields that are not stored, and change as time passes.
+fn without_ages(mut served: Value) -> Value {
+    for (path, field) in [("/tokens", "state"), ("/clusters", "isStale"), ("/campaigns", "stages")] {
+        let items = served.get_mut(path).and_then(Value::as_array_mut).into_iter().flatten();
+        items.for_each(|item| drop(item.as_object_mut().unwrap().remove(field)));
+    }
+    served
 }
 
 fn findings_in(server: &Server, snapshot: &Path) -> Value {
@@ -71,7 +80,7 @@ async fn every_released_database_opens_whole() {
         // A rotation opens every sealed value.
         succeeded(server.run(&["rotate-key"]));
         server.restart().await;
-        assert_holds(&stored(&server).await, &read_json(&release.join("served.json")), "");
+        assert_holds(&stored(&server).await, &without_ages(read_json(&release.join("served.json"))), "");
     }
 }
 
@@ -122,10 +131,17 @@ async fn write_this_release() {
         .await
         .expect(201);
     server
-        .post("/tokens", json!({ "name": "pipeline", "role": "viewer", "expiresAt": "2027-01-01T00:00:00Z" }))
+        .post("/tokens", json!({ "name": "pipeline", "role": "viewer", "labelSelector": "region=west" }))
         .await
         .expect(201);
     server.put("/settings/rules", json!({ "cluster-left-paused": { "graceSeconds": 600 } })).await.expect(200);
+    let site = id(&server.items("/clusters").await.into_iter().find(|cluster| cluster["name"] == "site").unwrap());
+    server.patch(&format!("/clusters/{site}"), json!({ "labels": { "region": "west" } })).await.expect(200);
+    let pack = json!({ "name": "site", "text": include_str!("../../../examples/rules/pool-too-small.yaml") });
+    server.post("/rule-packs", pack).await.expect(201);
+    let campaign = json!({ "name": "Spring", "version": "v1.29.6", "labelSelector": "region=west" });
+    server.post("/campaigns", campaign).await.expect(201);
+    server.until("/scans", |scans| scans["items"].as_array().unwrap().iter().all(|scan| scan["state"] == "done")).await;
     let write = |name, value: Value| std::fs::write(release.join(name), format!("{value:#}\n")).unwrap();
     write("served.json", stored(&server).await);
     succeeded(server.run(&["backup", "-o", release.join("unstick.db").to_str().unwrap()]));

@@ -42,8 +42,12 @@ async fn scans_and_their_rules_run_below_the_priority_of_every_other_thread() {
     join_all(["a", "b", "c", "d", "e", "f"].map(|name| server.register(name, &kubeconfig))).await;
 
     let own = rustix::process::getpriority_process(None).unwrap();
-    let (scanning, others): (Vec<_>, Vec<_>) = threads(&server).into_iter().partition(|(name, _)| name == "scan");
-    assert!(!scanning.is_empty() && scanning.iter().all(|(_, nice)| *nice == (own + 10).min(19)), "{scanning:?}");
+    let (scanning, others): (Vec<_>, Vec<_>) =
+        threads(&server).into_iter().partition(|(name, _)| name == "scan" || name == "rules");
+    let named = |wanted: &str| scanning.iter().filter(|(name, _)| name == wanted).count();
+    let most_for_rules = std::thread::available_parallelism().unwrap().get().min(4);
+    assert!(named("scan") == 1 && (1..=most_for_rules).contains(&named("rules")), "{scanning:?}");
+    assert!(scanning.iter().all(|(_, nice)| *nice == (own + 10).min(19)), "{scanning:?}");
     assert!(others.iter().any(|(name, _)| name.starts_with("sqlx")), "{others:?}");
     assert!(others.iter().all(|(_, nice)| *nice == own), "{others:?}");
 }

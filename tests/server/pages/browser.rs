@@ -69,6 +69,17 @@ async fn from_an_empty_install_to_verified_fixes_and_a_rollback() {
 }
 
 #[tokio::test]
+async fn what_is_typed_outlasts_a_refresh_and_the_end_of_a_session() {
+    let (lab, server) = tokio::join!(Lab::start(Version::V1beta1), Server::start());
+    let labelled = Pool::new("md-0", 1).fault(Fault::PoolLabels).label("billing", "north");
+    lab.create(ClusterSpec::new("retail", "shop").pool(labelled)).await;
+    server.register("hub", &lab.kubeconfig()).await;
+    add_user(&server, "abe", "approver", Value::Null).await;
+    let finding = server.finding("pool-labels-not-on-nodes").await;
+    node::drive("typing.js", json!({ "url": server.url, "password": PASSWORD, "finding": finding["id"] })).await;
+}
+
+#[tokio::test]
 async fn single_sign_on_leads_back_to_the_page_that_was_asked_for() {
     let address = format!("127.0.0.1:{}", free_port());
     let url = format!("http://{address}");

@@ -9,14 +9,14 @@ use crate::access::support::{Browser, PASSWORD, add_user, header};
 use crate::harness::{Reply, Server, id};
 
 /// Posts a form that must be accepted, and gives where it leads.
-async fn accepted(browser: &mut Browser, path: &str, fields: &[(&str, &str)]) -> String {
+pub async fn accepted(browser: &mut Browser, path: &str, fields: &[(&str, &str)]) -> String {
     let reply = browser.post(path, fields).await;
     assert_shows(&reply, 303, "");
     header(&reply, "location").to_owned()
 }
 
 #[track_caller]
-fn assert_beside(page: &Reply, field: &str, text: &str) {
+pub fn assert_beside(page: &Reply, field: &str, text: &str) {
     let (_, rest) = page.text.split_once(&format!(r#"id="mistake-{field}""#)).unwrap_or_else(|| panic!("{page:?}"));
     let mistake = super::words(rest.split("</p>").next().unwrap());
     assert!(page.status == 400 && mistake.contains(text), "{mistake}");
@@ -50,7 +50,7 @@ async fn sign_in_leads_only_to_a_page_of_this_server() {
     }
 }
 
-fn two_contexts(port: u16) -> String {
+pub fn two_contexts(port: u16) -> String {
     let context = |name| json!({ "name": name, "context": { "cluster": "site", "user": "robot" } });
     json!({
         "apiVersion": "v1", "kind": "Config", "contexts": [context("east"), context("west")],
@@ -222,6 +222,8 @@ async fn the_fleets_settings_users_and_tokens_are_saved() {
     let refused = browser.post("/settings/users", &user("tiny-pw")).await;
     assert_beside(&refused, "password", "12");
     assert!(!refused.text.contains("tiny-pw") && refused.text.contains(r#"value="operator" selected"#));
+    let slip = [&user(PASSWORD)[..], &[("passwordAgain", "correct horse batter")]].concat();
+    assert_beside(&browser.post("/settings/users", &slip).await, "passwordAgain", "differ");
     accepted(&mut browser, "/settings/users", &user(PASSWORD)).await;
     let oli = format!("/settings/users/{}", id(&server.items("/users?role=operator").await[0]));
     // A limit to a cluster that is gone must outlast the form, or saving it would open the whole fleet.
@@ -272,6 +274,7 @@ async fn an_integration_keeps_its_secret_and_reports_its_test() {
 
     let tested = browser.post(&format!("{path}/test"), &[]).await;
     assert_shows(&tested, 503, "The test failed");
+    assert_shows(&tested, 503, "Failing");
     let log = browser.get("/settings/deliveries?state=failed").await;
     assert_shows(&log, 200, "Failed Chat");
     assert!([mistaken, tested, log].iter().all(|page| !page.text.contains("planted-secret")));

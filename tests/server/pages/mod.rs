@@ -1,11 +1,17 @@
 //! The dashboard.
 
 mod browser;
+mod campaign;
+mod clusters;
 mod content;
+mod fixes;
 mod forms;
 pub mod node;
+mod outdated;
+mod own_rules;
 mod tour;
 mod trails;
+mod unsent;
 
 use serde_json::{Value, json};
 

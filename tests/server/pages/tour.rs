@@ -1,20 +1,35 @@
-//! Every page in both themes and at a phone's width. `UNSTICK_SCREENSHOTS=FOLDER` also saves a picture of each.
+//! Every page in both themes and at a phone's width, as an admin and as a user limited to one cluster.
+//! `UNSTICK_SCREENSHOTS=FOLDER` also saves a picture of each.
 
 use serde_json::{Value, json};
-use unstick_lab::{ClosedPort, ClusterSpec, Fault, Fleet, Lab, Version};
+use unstick_lab::{ClosedPort, ClusterSpec, Fault, Fleet, Lab, Pool, Version};
 
 use super::node;
 use crate::access::support::{PASSWORD, add_token, add_user};
 use crate::harness::{Server, id};
 
 /// Routes that answer with a file or a redirect.
-const NOT_PAGES: [&str; 6] = [
+const NOT_PAGES: [&str; 7] = [
     "/static/{file}",
     "/sign-in/oidc",
     "/sign-in/oidc/callback",
     "/findings.csv",
     "/audit/export",
+    "/campaigns/{id}/export",
     "/remediations/{id}/export/download",
+];
+
+/// The starts of the routes that refuse an approver who is limited to one workload cluster.
+const BEYOND_LIMITED: [&str; 9] = [
+    "/clusters/new",
+    "/clusters/management",
+    "/snapshots",
+    "/batches/",
+    "/audit",
+    "/settings/users",
+    "/settings/integrations",
+    "/settings/deliveries",
+    "/settings/rule-packs",
 ];
 
 async fn findings(server: &Server, rule: &str) -> Vec<Value> {
@@ -68,13 +83,19 @@ async fn tour(server: &Server, management: &str, api_server: &unstick_lab::Serve
     }
     let batch = id(&server.post("/batches", json!({ "remediationIds": members })).await.expect(201));
 
+    let campaign =
+        id(&server.post("/campaigns", json!({ "name": "Spring upgrade", "version": "v1.30.2" })).await.expect(201));
     let cluster = finding["clusterId"].as_str().unwrap();
+    add_user(server, "lena", "approver", json!([cluster])).await;
+    let pack = crate::access::world::add_rule_pack(server).await;
     let examples = [
         ("/clusters/", cluster),
         ("/findings/", &id(&finding)),
         ("/remediations/", &fix),
         ("/batches/", &batch),
+        ("/campaigns/", &campaign),
         ("/settings/users/", &user),
+        ("/settings/rule-packs/", &pack),
         ("/settings/integrations/", &destination),
     ];
     let mut pages = serde_json::Map::new();
@@ -88,7 +109,12 @@ async fn tour(server: &Server, management: &str, api_server: &unstick_lab::Serve
     }
     pages.insert("/fleet/list".into(), "/?all=on".into());
     pages.insert("/clusters/management".into(), format!("/clusters/{management}").into());
-    let scene = json!({ "url": server.url, "password": PASSWORD, "pages": pages, "kubeconfig": kubeconfig });
+    let others = findings(server, "legacy-worker-count").await;
+    let others: Vec<_> = others.iter().map(|finding| &finding["cluster"]["name"]).collect();
+    let scene = json!({
+        "url": server.url, "password": PASSWORD, "pages": pages, "kubeconfig": kubeconfig,
+        "beyondLimited": BEYOND_LIMITED, "otherClusters": others,
+    });
     node::drive("tour.js", scene).await;
 }
 
@@ -118,4 +144,33 @@ async fn every_page_with_a_thousand_clusters() {
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     }
     tour(&server, &management, &fleet.management).await;
+}
+
+#[tokio::test]
+#[ignore = "writes docs/images"]
+async fn take_the_pictures_of_the_manual() {
+    let lab = Lab::start(Version::V1beta1).await;
+    let lake = ClusterSpec::new("data", "lake").pool(Pool::new("md-0", 3)).pool(Pool::new("md-1", 1));
+    let fleet = [
+        ClusterSpec::new("ran", "cell").fault(Fault::NodeconfigStall),
+        ClusterSpec::new("retail", "shop").fault(Fault::WorkerCount),
+        ClusterSpec::new("telco", "core").fault(Fault::KubeletArgs),
+        lake.fault(Fault::PoolLabels),
+        ClusterSpec::new("web", "portal"),
+        ClusterSpec::new("ran", "edge").unreachable(),
+    ];
+    for spec in fleet {
+        lab.create(spec).await;
+    }
+    let server = Server::start().await;
+    server.register("management", &lab.kubeconfig()).await;
+    add_user(&server, "ada", "admin", Value::Null).await;
+    let campaign = server.post("/campaigns", json!({ "name": "Spring upgrade", "version": "v1.29" })).await.expect(201);
+    let page_of = async |rule| format!("/findings/{}", id(&server.finding(rule).await));
+    let scene = json!({
+        "url": server.url, "password": PASSWORD, "folder": concat!(env!("CARGO_MANIFEST_DIR"), "/docs/images"),
+        "finding": page_of("kubelet-args-escaped").await, "fixable": page_of("legacy-worker-count").await,
+        "campaign": format!("/campaigns/{}", id(&campaign)),
+    });
+    node::drive("pictures.js", scene).await;
 }

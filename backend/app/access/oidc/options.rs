@@ -19,8 +19,13 @@ pub struct Options {
     /// Unstick's client secret at the provider
     #[arg(long, env = "UNSTICK_OIDC_CLIENT_SECRET", hide_env_values = true, value_name = "SECRET")]
     pub oidc_client_secret: Option<SecretString>,
-    /// The role of a group, on all clusters or on some. Repeat it, or part entries with `;`
-    #[arg(long, env = "UNSTICK_OIDC_ROLES", value_delimiter = ';', value_name = "GROUP=ROLE[:CLUSTER_ID,…]")]
+    /// The role of a group, on all clusters, on those with these ids, or on those that a label selector matches. Repeat it, or part entries with `;`
+    #[arg(
+        long,
+        env = "UNSTICK_OIDC_ROLES",
+        value_delimiter = ';',
+        value_name = "GROUP=ROLE[:CLUSTER_ID,…|:{SELECTOR}]"
+    )]
     pub oidc_roles: Vec<groups::GroupRole>,
     /// The claim that lists a user's groups. Dots lead into a nested one
     #[arg(long, env = "UNSTICK_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]

@@ -36,6 +36,7 @@ pub async fn run(options: Options, clock: Clock) -> anyhow::Result<()> {
     descriptors::raise_limit();
     let tls = options.tls_cert.as_deref().zip(options.tls_key.as_deref());
     let tls = tls.map(|(certificate, key)| tls::config(certificate, key)).transpose()?;
+    let rule_files = unstick_cluster::read_rule_files(&options.fleet.rules)?;
     let _lock = folder::lock(&options.data_dir)?;
     let listener = TcpListener::bind(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
@@ -46,6 +47,7 @@ pub async fn run(options: Options, clock: Clock) -> anyhow::Result<()> {
     }
     let (store, vault) = keys::open(&options.data_dir, &options.folder().key_file(), clock).await?;
     let app = assemble(options, store, vault)?;
+    fleet::rule_packs::load(&app.fleet, rule_files).await?;
     let welcome = access::recovery::welcome(&app.access).await?;
     let workers = vec![
         ("HTTP server", http::start(&app, listener, tls)?.map(log_failure).boxed()),

@@ -10,8 +10,8 @@ use unstick_rules::{
     BlindSpot, ClusterRef, Context, Diagnosis, ObjectState, Settings, Side, Snapshot, TracedFinding, TreeRow, Underway,
 };
 
-use super::live;
 use super::terminal::{self, plain, wrap};
+use super::{live, rule_files};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,6 +29,8 @@ pub struct Options {
     /// Judge ages as of this time, such as 2026-05-18T09:00:00Z [default: now, or the time of the dump]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
+    #[command(flatten)]
+    rule_files: rule_files::Options,
     #[command(flatten)]
     live: live::Options,
 }
@@ -72,15 +74,15 @@ impl Wanted {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let wanted = Wanted::of(&options)?;
+    let (wanted, registry) = (Wanted::of(&options)?, options.rule_files.load()?);
     let (mut snapshots, mut time, mut unread_files) = (Vec::new(), None, Vec::new());
     if options.from.is_empty() {
         let is_wanted = wanted.clone();
         let scan = options.live.scan(Settings::default())?.within(Vec::from_iter(wanted.namespace.clone()));
-        let scan = scan.wanting(move |cluster| is_wanted.is(cluster)).with_whole_trees().run();
-        live::follow(scan, |cluster| wanted.is(cluster), |seen| snapshots.push(seen.snapshot)).await?;
+        let scan = scan.wanting(move |cluster| is_wanted.is(cluster)).with_rules(&registry).with_whole_trees().run();
+        live::follow(scan, |_, cluster| wanted.is(cluster), |seen| snapshots.push(seen.snapshot)).await?;
     } else {
-        let dump = Dump::read(&options.from)?;
+        let dump = Dump::read_for(&options.from, &registry)?;
         (snapshots, time) = (dump.snapshots().collect(), dump.time());
         unread_files.extend(dump.problems().iter().map(|problem| problem.blind_spot()));
     }

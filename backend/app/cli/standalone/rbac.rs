@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use serde_json::{Value, json};
-use unstick_rules::{Permission, Side, permissions, to_yaml};
+use unstick_rules::{Permission, Side, to_yaml};
 
-use super::terminal;
+use super::{rule_files, terminal};
 
 const ACCOUNT: &str = "unstick";
 const TCA_NAMESPACE: &str = "tca-system";
@@ -36,6 +36,8 @@ pub struct Options {
     /// The namespace of the ServiceAccount; any other than the default must exist
     #[arg(short, long, value_name = "NAME", default_value = ACCOUNT, value_parser = namespace)]
     namespace: String,
+    #[command(flatten)]
+    rule_files: rule_files::Options,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -66,7 +68,10 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         side == Side::Management || options.provider_group.is_empty(),
         "--provider-group is for a management cluster only"
     );
-    let mut granted = permissions(side, options.fixes);
+    let mut granted = options.rule_files.load()?.permissions(side, options.fixes);
+    if side == Side::Management {
+        granted.extend(unstick_cluster::watch::permissions());
+    }
     granted.extend(options.provider_group.iter().map(|group| Permission {
         group: group.clone(),
         resource: "*".to_owned(),

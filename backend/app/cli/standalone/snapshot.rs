@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use unstick_cluster::SnapshotWriter;
 use unstick_rules::{BlindSpot, Context, Settings};
 
-use super::live;
 use super::terminal::{count, note};
+use super::{live, rule_files};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,18 +19,21 @@ pub struct Options {
     #[arg(short, long = "namespace", value_name = "NAME", value_delimiter = ',')]
     namespaces: Vec<String>,
     #[command(flatten)]
+    rule_files: rule_files::Options,
+    #[command(flatten)]
     live: live::Options,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
+    let registry = options.rule_files.load()?;
     let context = Context::new(Timestamp::now(), Settings::default());
     let scan = options.live.scan(context.settings.clone())?;
     let writer = SnapshotWriter::create(&options.output, context.now)?;
 
     let (mut clusters, mut blind_spots) = (0, Vec::new());
     let scan = live::follow(
-        scan.within(options.namespaces.clone()).recording(writer.clone()).run(),
-        |_| true,
+        scan.within(options.namespaces.clone()).with_rules(&registry).recording(writer.clone()).run(),
+        |_, _| true,
         |observation| {
             clusters += usize::from(options.namespaces.is_empty() || observation.snapshot.cluster.namespace.is_some());
             blind_spots.append(&mut unstick_rules::evaluate(&observation.snapshot, &context).blind_spots);

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const WIDTH: usize = 100;
 
@@ -60,6 +60,7 @@ pub fn note(text: &str) {
 pub fn progress(message: &'static str) -> ProgressBar {
     let progress = ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
     if !progress.is_hidden() {
+        progress.set_style(ProgressStyle::with_template("{spinner} {msg} ({elapsed})").expect("a valid template"));
         progress.enable_steady_tick(Duration::from_millis(120));
     }
     progress

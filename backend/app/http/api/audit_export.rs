@@ -14,7 +14,8 @@ use crate::access::audit;
 use crate::domain::{Actor, AuditEntry, AuditFilter, Error, MAX_LIMIT, Page, Paging, Result};
 use crate::http::{App, csv};
 
-const COLUMNS: [&str; 8] = ["sequence", "at", "actor", "address", "action", "clusterId", "target", "detail"];
+const COLUMNS: [&str; 10] =
+    ["sequence", "at", "actor", "address", "action", "clusterId", "target", "detail", "clusterName", "title"];
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +27,7 @@ pub enum Format {
 
 /// Streams every entry that [`audit::list`] would page through.
 pub async fn export(app: &App, actor: &Actor, filter: AuditFilter, format: Format) -> Result<HttpResponse> {
+    audit::check(&filter)?;
     audit::record_export(&app.access, actor, json!({ "format": format, "filter": filter })).await?;
 
     let (content_type, file_name, heading) = match format {

@@ -10,6 +10,7 @@ use super::client::client_address;
 use crate::access::tokens;
 use crate::domain::{Actor, Error, Result};
 use crate::http::App;
+use crate::http::api::etag;
 
 /// Middleware: nothing behind it runs, and no body is read, without a valid token.
 pub async fn require_token(
@@ -19,8 +20,7 @@ pub async fn require_token(
 ) -> actix_web::Result<ServiceResponse> {
     match identify(&app, request.request()).await {
         Ok(actor) => {
-            let address = client_address(&app, request.request());
-            request.extensions_mut().insert(Actor { address, ..actor });
+            request.extensions_mut().insert(actor);
             next.call(request).await
         }
         Err(error) => Ok(request.error_response(error)),
@@ -36,5 +36,6 @@ async fn identify(app: &App, request: &HttpRequest) -> Result<Actor> {
     let Some(token) = bearer_token(request) else {
         return Err(Error::Unauthenticated("send a token as `Authorization: Bearer`".to_owned()));
     };
-    tokens::actor(&app.access, token).await
+    let actor = tokens::actor(&app.access, token).await?;
+    Ok(Actor { address: client_address(app, request), expected_revisions: etag::expected_revisions(request)?, ..actor })
 }

@@ -16,7 +16,7 @@ use crate::domain::{Actor, Error, Result, secret};
 use crate::http::App;
 
 pub const SESSION_COOKIE: &str = "unstick_session";
-/// Holds the secret behind the sign-in form's CSRF token.
+/// Names the browser from one session to the next, and is the secret behind the sign-in form's CSRF token.
 const VISIT_COOKIE: &str = "unstick_visit";
 
 #[derive(Clone)]
@@ -83,10 +83,10 @@ async fn identify(app: &App, request: &mut ServiceRequest) -> Result<Option<Stri
     if let Some(session) = &session {
         actor = sessions::actor(&app.access, session, client_address(app, request.request())).await?;
     }
-    let known = session.filter(|_| actor.is_some()).or_else(|| cookie_value(request.request(), VISIT_COOKIE));
+    let known = browser(request.request());
     let is_new = known.is_none();
-    let secret = known.map_or_else(secret::generate, Ok)?;
-    let csrf = csrf::token(&secret);
+    let visit = known.map_or_else(secret::generate, Ok)?;
+    let csrf = csrf::token(session.as_ref().filter(|_| actor.is_some()).unwrap_or(&visit));
     if !csrf::is_genuine(request, &csrf, actor.is_some()).await {
         request.extensions_mut().insert(Forged);
     }
@@ -94,7 +94,17 @@ async fn identify(app: &App, request: &mut ServiceRequest) -> Result<Option<Stri
         request.extensions_mut().insert(actor.clone());
     }
     request.extensions_mut().insert(Visitor { actor, csrf });
-    Ok(is_new.then_some(secret))
+    Ok(is_new.then_some(visit))
+}
+
+/// The secret that names the browser.
+pub fn browser(request: &HttpRequest) -> Option<String> {
+    cookie_value(request, VISIT_COOKIE)
+}
+
+/// Like [`browser`], unless another site made the request. Browsers send no `SameSite` cookie with such a POST.
+pub fn own_browser(request: &HttpRequest) -> Option<String> {
+    browser(request).filter(|_| !csrf::is_from_elsewhere(request))
 }
 
 pub fn cookie(app: &App, name: &'static str, value: String) -> Cookie<'static> {

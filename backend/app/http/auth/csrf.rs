@@ -1,8 +1,8 @@
 //! Tells the dashboard's own forms from those that another site makes a browser send.
 
-use actix_web::HttpMessage;
 use actix_web::dev::{Payload, ServiceRequest};
 use actix_web::web::{Bytes, BytesMut};
+use actix_web::{HttpMessage, HttpRequest};
 use futures::{StreamExt, stream};
 
 use crate::domain::secret;
@@ -19,11 +19,15 @@ pub async fn is_genuine(request: &mut ServiceRequest, expected: &str, is_signed_
     if request.method().is_safe() {
         return true;
     }
-    // Also stops a neighbouring subdomain, which could have planted a cookie.
-    if request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
+    if is_from_elsewhere(request.request()) {
         return false;
     }
     given(request, is_signed_in).await.is_some_and(|given| secret::same(&given, expected))
+}
+
+/// A neighbouring subdomain counts, since it could have planted a cookie.
+pub fn is_from_elsewhere(request: &HttpRequest) -> bool {
+    request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none")
 }
 
 async fn given(request: &mut ServiceRequest, is_signed_in: bool) -> Option<String> {

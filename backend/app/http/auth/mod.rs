@@ -7,6 +7,8 @@ mod csrf;
 mod refusals;
 
 pub use bearer::{bearer_token, require_token};
-pub use browser::{SESSION_COOKIE, Visitor, cookie, cookie_value, identify_visitor};
+pub use browser::{
+    SESSION_COOKIE, Visitor, browser, cookie, cookie_value, identify_visitor, own_browser, refuse_forgery,
+};
 pub use client::client_address;
 pub use refusals::{audit_refusals, explain_refusal, mark_audited};

@@ -1,17 +1,22 @@
 //! The fleet page. It reads the clusters' rows and no finding, so that it stays quick however many there are.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use unstick_rules::Selector;
 
 use super::clusters::{ClusterStatus, ClusterSummary};
 use super::prelude::*;
+use super::web::Fields;
 use crate::domain::{ClusterId, Remediation, RemediationFilter, RemediationState};
 use crate::fleet::clusters::{self, ClusterFilter};
-use crate::fleet::trends::{self, Trend, TrendQuery};
+use crate::fleet::trends::{self, Trend, TrendGroup, TrendQuery};
 use crate::remediation;
 
 const MOST_URGENT: usize = 6;
 const PROPOSALS: u32 = 4;
 const TILES_IN_A_GROUP: usize = 30;
+const SLOWEST_GROUPS: usize = 10;
 const ROWS_IN_A_PAGE: usize = 100;
 /// In place of a management cluster's id: the clusters that have none.
 const ALONE: &str = "none";
@@ -41,61 +46,87 @@ struct Overview<'a> {
     needing_attention: usize,
     proposals: Page<Remediation>,
     trend: Trend,
+    /// The keys by which the time to fix can be split.
+    label_keys: ui::Choices,
     groups: Vec<Group<'a>>,
 }
 
 struct Matches<'a> {
     count: usize,
     page: Page<&'a ClusterSummary>,
-    /// The management cluster that the list is limited to.
-    group: Option<String>,
+    title: String,
 }
 
 /// A management cluster with its workload clusters, the most urgent first.
 struct Group<'a> {
     key: String,
-    name: &'a str,
+    name: String,
     members: Vec<&'a ClusterSummary>,
 }
 
 pub async fn show(visit: &Visit) -> Reply {
-    let clusters = ClusterSummary::all(&visit.app, clusters::visible(&visit.app.fleet, &visit.actor).await?);
-    if clusters.is_empty() {
+    let (fleet, actor, query) = (&visit.app.fleet, &visit.actor, &visit.query);
+    let lists_removed = query.flag("removed");
+    let clusters =
+        if lists_removed { clusters::removed(fleet, actor).await? } else { clusters::visible(fleet, actor).await? };
+    if clusters.is_empty() && !lists_removed {
         return visit.show(&WelcomePage { visit });
     }
-    let query = &visit.query;
-    let text = ClusterFilter { q: query.optional("q"), ..ClusterFilter::default() };
+    let (clusters, label_selector) = match query.parse("labelSelector") {
+        Ok(selector) => (ClusterSummary::all(clusters), selector),
+        Err(mistake) => visit.refuse(mistake).map(|()| (Vec::new(), None))?,
+    };
+    let filter = ClusterFilter { q: query.optional("q"), label_selector, ..ClusterFilter::default() };
     let (status, management) = (query.parse::<ClusterStatus>("standing")?, query.optional("management"));
     let is_in_group = |summary: &&ClusterSummary| management.as_ref().is_none_or(|key| *key == group_key(summary));
     let mut found: Vec<_> =
-        clusters.iter().filter(is_in_group).filter(|summary| text.matches(&summary.cluster)).collect();
+        clusters.iter().filter(is_in_group).filter(|summary| filter.matches(&summary.cluster)).collect();
     let (total, tallies) = (found.len(), tallies(&found));
 
-    let view = if status.is_none() && management.is_none() && text.q.is_none() && !query.flag("all") {
-        View::Overview(overview(visit, found).await?)
-    } else {
+    let is_list = ["standing", "management", "q", "removed", "all"].into_iter().any(|name| query.flag(name));
+    let view = if is_list || found.is_empty() {
+        let title = match management {
+            _ if lists_removed => "Removed clusters".to_owned(),
+            Some(key) => group_name(visit, &key),
+            None => "Clusters".to_owned(),
+        };
         found.retain(|summary| status.is_none_or(|status| summary.status == status));
         let (count, skipped) = (found.len(), query.number("cursor")?.unwrap_or(0) as usize);
         let next = Some(skipped.saturating_add(ROWS_IN_A_PAGE)).filter(|next| *next < count);
-        let items = found.into_iter().skip(skipped).take(ROWS_IN_A_PAGE).collect();
-        let group = management.map(|key| group_name(&clusters, &key).to_owned());
-        let mut page = Page::whole(items);
+        let mut page = Page::whole(found.into_iter().skip(skipped).take(ROWS_IN_A_PAGE).collect());
         page.next = next.map(|next| next.to_string());
-        View::Matches(Matches { count, page, group })
+        View::Matches(Matches { count, page, title })
+    } else {
+        View::Overview(overview(visit, found, filter.label_selector).await?)
     };
     visit.show(&FleetPage { visit, total, tallies, view })
 }
 
-async fn overview<'a>(visit: &Visit, clusters: Vec<&'a ClusterSummary>) -> Result<Overview<'a>> {
-    let filter = RemediationFilter { state: Some(RemediationState::Proposed), ..Default::default() };
+async fn overview<'a>(
+    visit: &Visit,
+    clusters: Vec<&'a ClusterSummary>,
+    label_selector: Option<Selector>,
+) -> Result<Overview<'a>> {
+    let trend =
+        TrendQuery { days: None, label_selector: label_selector.clone(), group_by: visit.query.optional("groupBy") };
+    let filter = RemediationFilter { state: Some(RemediationState::Proposed), label_selector, ..Default::default() };
     let needing_attention = clusters.iter().filter(|summary| summary.status.needs_attention()).count();
+    let label_keys: BTreeSet<_> = clusters.iter().flat_map(|summary| summary.cluster.labels().into_keys()).collect();
     Ok(Overview {
         urgent: clusters.iter().copied().take(needing_attention.min(MOST_URGENT)).collect(),
         needing_attention,
         proposals: remediation::list(&visit.app.remediator, &visit.actor, &filter, &Paging::first(PROPOSALS)).await?,
-        trend: trends::get(&visit.app.fleet, &visit.actor, &TrendQuery::default()).await?,
-        groups: groups(&clusters),
+        trend: trends::get(&visit.app.fleet, &visit.actor, &trend).await?,
+        label_keys: ui::choices(label_keys.iter().map(|key| (key, key))),
+        groups: groups(visit, &clusters),
     })
+}
+
+impl FleetPage<'_> {
+    /// A link to another list, for the same group of clusters.
+    fn group_list(&self, path: &str) -> String {
+        Fields::default().link(path, "labelSelector", self.visit.query.text("labelSelector"))
+    }
 }
 
 fn tallies(clusters: &[&ClusterSummary]) -> [(ClusterStatus, usize); ClusterStatus::ALL.len()] {
@@ -108,24 +139,24 @@ fn group_key(summary: &ClusterSummary) -> String {
     management.map_or_else(|| ALONE.to_owned(), |id| id.to_string())
 }
 
-fn group_name<'a>(clusters: impl IntoIterator<Item = &'a ClusterSummary>, key: &str) -> &'a str {
-    let Ok(id) = key.parse::<ClusterId>() else { return "Without a management cluster" };
-    let management = clusters.into_iter().find(|summary| summary.cluster.id == id);
-    management.map_or("Of another management cluster", |summary| &summary.cluster.name)
+fn group_name(visit: &Visit, key: &str) -> String {
+    let Ok(id) = key.parse::<ClusterId>() else { return "Without a management cluster".to_owned() };
+    let known = visit.cluster_names.get(&id).map(|management| &management.name).or_else(|| {
+        let mut managers = visit.cluster_names.values().filter_map(|name| name.management.as_ref());
+        managers.find(|(management, _)| *management == id).map(|(_, name)| name)
+    });
+    known.map_or("Of another management cluster", String::as_str).to_owned()
 }
 
-fn groups<'a>(clusters: &[&'a ClusterSummary]) -> Vec<Group<'a>> {
+fn groups<'a>(visit: &Visit, clusters: &[&'a ClusterSummary]) -> Vec<Group<'a>> {
     let mut members: BTreeMap<String, Vec<&ClusterSummary>> = BTreeMap::new();
     for summary in clusters {
         members.entry(group_key(summary)).or_default().push(summary);
     }
-    let group = |(key, members): (String, Vec<&'a ClusterSummary>)| Group {
-        name: group_name(members.iter().copied(), &key),
-        key,
-        members,
-    };
+    let group =
+        |(key, members): (String, Vec<&'a ClusterSummary>)| Group { name: group_name(visit, &key), key, members };
     let mut groups: Vec<_> = members.into_iter().map(group).collect();
-    groups.sort_by_key(|group| (group.key == ALONE, group.name));
+    groups.sort_by_cached_key(|group| (group.key == ALONE, group.name.clone()));
     groups
 }
 
@@ -150,6 +181,14 @@ impl Group<'_> {
 impl Overview<'_> {
     fn open_now(&self) -> i64 {
         self.trend.days.last().map_or(0, |day| day.open)
+    }
+
+    /// The values of the chosen label whose findings took longest to fix.
+    fn slowest(&self) -> Vec<&TrendGroup> {
+        let mut groups: Vec<_> = self.trend.groups.iter().filter(|group| group.resolved > 0).collect();
+        groups.sort_by_key(|group| Reverse(group.mean_seconds_to_fix));
+        groups.truncate(SLOWEST_GROUPS);
+        groups
     }
 
     fn resolved(&self) -> i64 {

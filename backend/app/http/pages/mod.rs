@@ -1,6 +1,7 @@
 //! The dashboard. A page calls the same functions as the API, and only translates.
 
 mod audit;
+mod campaigns;
 mod clusters;
 mod findings;
 mod fixes;
@@ -14,6 +15,7 @@ mod sign_in;
 mod static_files;
 mod ui;
 mod web;
+mod windows;
 
 pub use routes::{route_list, routes};
 
@@ -21,7 +23,7 @@ pub use routes::{route_list, routes};
 mod prelude {
     pub(super) use askama::Template;
 
-    pub(super) use super::ui::{self, Badge, Badged, Shown, Tone, Words};
+    pub(super) use super::ui::{self, Badge, Badged, Instructions, Shown, Tone, Words};
     pub(super) use super::web::{Notice, Reply, Visit};
     pub(super) use crate::domain::{Error, Page, Paging, Result, Role, Time};
 }

@@ -8,11 +8,12 @@ use actix_web::{FromRequest, HttpRequest, HttpResponse, ResponseError, guard};
 use askama::Template;
 use futures::future::LocalBoxFuture;
 
-use super::ui::{self, Shown, Words};
-use super::web::{Fields, Guest, Reply, Visit, html};
-use crate::domain::{Actor, Error, Result};
+use super::ui::{self, Instructions, Shown, Words};
+use super::web::{Fields, Guest, Reply, Visit, html, unsent};
+use crate::domain::{Actor, Error, Result, Role};
+use crate::fleet::names;
 use crate::http::App;
-use crate::http::auth::Visitor;
+use crate::http::auth::{self, Visitor};
 use crate::remediation;
 
 /// Room for a kubeconfig or a ClusterClass once it is escaped.
@@ -24,7 +25,7 @@ type Admission = fn(&Actor) -> Result<()>;
 pub struct Route {
     pub method: &'static str,
     pub path: &'static str,
-    largest_body: usize,
+    takes_upload: bool,
     action: Action,
 }
 
@@ -42,7 +43,7 @@ fn boxed<T: 'static>(handler: impl Handles<T>) -> Handler<T> {
 
 impl Route {
     fn new(method: &'static str, path: &'static str, action: Action) -> Self {
-        Self { method, path, largest_body: LARGEST_FORM, action }
+        Self { method, path, takes_upload: false, action }
     }
 
     pub fn public(method: &'static str, path: &'static str, handler: impl Handles<Guest>) -> Self {
@@ -57,27 +58,35 @@ impl Route {
         Self::new("POST", path, Action::SignedIn { admits, handler: boxed(action), on_refusal: Some(boxed(page)) })
     }
 
-    pub fn up_to(self, largest_body: usize) -> Self {
-        Self { largest_body, ..self }
+    /// Sends the form's file to the queue of uploads.
+    pub fn with_upload(self) -> Self {
+        Self { takes_upload: true, ..self }
     }
 
     async fn serve(&self, mut guest: Guest, body: Payload) -> HttpResponse {
         match &self.action {
             Action::Public(handler) => {
                 let reply = async {
-                    guest.receive(body, self.largest_body).await?;
+                    guest.receive(body, self.takes_upload).await?;
                     handler(&guest).await
                 };
                 reply.await.unwrap_or_else(|error| lone_failure(&guest, &error))
             }
             Action::SignedIn { admits, handler, on_refusal } => {
-                let Some(actor) = guest.actor() else { return guest.to_sign_in() };
+                let Some(actor) = guest.actor() else { return guest.to_sign_in(body).await };
                 let mut visit = Visit::new(guest, actor);
                 let reply = async {
-                    admits(&Actor::extract(&visit.request).await?)?;
-                    visit.freeze = remediation::settings::get(&visit.app.remediator, &visit.actor).await?.freeze;
-                    let reply = match visit.guest.receive(body, self.largest_body).await {
-                        Ok(()) => handler(&visit).await,
+                    if let Some(page) = on_refusal.as_ref().filter(|_| visit.is_of_an_ended_session()) {
+                        admit(&mut visit, *admits).await?;
+                        return offer_again(&mut visit, body, page).await;
+                    }
+                    Actor::extract(&visit.request).await?;
+                    admit(&mut visit, *admits).await?;
+                    let reply = match visit.guest.receive(body, self.takes_upload).await {
+                        Ok(()) => {
+                            visit.actor.expected_revisions = visit.form.revision().map(|revision| vec![revision]);
+                            handler(&visit).await
+                        }
                         Err(error) => Err(error),
                     };
                     match (reply, on_refusal) {
@@ -94,18 +103,54 @@ impl Route {
     }
 }
 
+async fn admit(visit: &mut Visit, admits: Admission) -> Result<()> {
+    admits(&visit.actor)?;
+    visit.freeze = remediation::settings::get(&visit.app.remediator, &visit.actor).await?.freeze;
+    visit.cluster_names = names::visible(&visit.app.fleet, &visit.actor).await?;
+    Ok(())
+}
+
+/// Shows a form of a session that has ended, with what was typed, and does not carry it out.
+async fn offer_again(visit: &mut Visit, body: Payload, page: &Handler<Visit>) -> Reply {
+    let is_posted = visit.request.method() == Method::POST;
+    let typed = match is_posted {
+        true => Some(Fields::read(&visit.request, body, LARGEST_FORM, None).await?),
+        false => unsent::find(&visit.request, visit.query.text(unsent::PARAMETER)),
+    };
+    let advice = if typed.is_some() { "Check it, and send it again" } else { "Fill it in again" };
+    visit.guest.form = typed.unwrap_or_default();
+    visit.refuse(Error::Conflict(format!("your session had ended, so your form was not carried out. {advice}")))?;
+    let mut response = page(visit).await?;
+    if !is_posted {
+        *response.status_mut() = StatusCode::OK;
+    }
+    Ok(response)
+}
+
 pub fn register(config: &mut ServiceConfig, routes: Vec<Route>) {
-    for route in routes.into_iter().map(Rc::new) {
+    let routes: Vec<_> = routes.into_iter().map(Rc::new).collect();
+    // The sign-in leads back to the path of an unsent form. These come first, since a page may have the same path.
+    for form in routes.iter().filter(|route| matches!(route.action, Action::SignedIn { on_refusal: Some(_), .. })) {
+        let names_unsent =
+            guard::fn_guard(|request| unsent::is_named_in(request.head().uri.query().unwrap_or_default()));
+        config.service(resource(form).guard(guard::Get()).guard(names_unsent));
+    }
+    for route in &routes {
         let accepted = match route.method {
             "POST" => guard::Any(guard::Post()),
             _ => guard::Any(guard::Get()).or(guard::Head()),
         };
-        config.service(web::resource(route.path).guard(accepted).to(move |app: Data<App>, request, body| {
-            let route = route.clone();
-            async move { route.serve(Guest::new(&app, request), body).await }
-        }));
+        config.service(resource(route).guard(accepted));
     }
     config.default_service(web::to(no_page));
+}
+
+fn resource(route: &Rc<Route>) -> actix_web::Resource {
+    let route = route.clone();
+    web::resource(route.path).to(move |app: Data<App>, request, body| {
+        let route = route.clone();
+        async move { route.serve(Guest::new(&app, request), body).await }
+    })
 }
 
 async fn no_page(app: Data<App>, request: HttpRequest) -> HttpResponse {
@@ -118,18 +163,31 @@ async fn no_page(app: Data<App>, request: HttpRequest) -> HttpResponse {
 
 impl Guest {
     /// Reads a posted form, unless it was forged.
-    async fn receive(&mut self, body: Payload, largest: usize) -> Result<()> {
+    async fn receive(&mut self, body: Payload, takes_upload: bool) -> Result<()> {
         Visitor::extract(&self.request).await?;
         if self.request.method() == Method::POST {
-            self.form = Fields::read(&self.request, body, largest).await?;
+            let queue = takes_upload.then_some(&self.app.fleet.uploads);
+            self.form = Fields::read(&self.request, body, LARGEST_FORM, queue).await?;
         }
         Ok(())
     }
 
-    fn to_sign_in(&self) -> HttpResponse {
-        let here = self.request.uri().path_and_query().map_or("/", |here| here.as_str());
-        let next = if self.request.method().is_safe() && here != "/" { here } else { "" };
-        self.redirect(&Fields::default().link("/sign-in", "next", next))
+    /// For the route of a form: whether the person comes back to it from the sign-in, or posts it from a page that is
+    /// older than their session. Only the browser's own word tells the latter from a forgery.
+    fn is_of_an_ended_session(&self) -> bool {
+        let is_our_page = self.request.headers().get("sec-fetch-site").is_some_and(|site| site == "same-origin");
+        self.request.method().is_safe() || is_our_page && auth::refuse_forgery(&self.request).is_err()
+    }
+
+    async fn to_sign_in(&self, body: Payload) -> HttpResponse {
+        let next = match self.request.uri().path_and_query().map_or("/", |here| here.as_str()) {
+            _ if self.request.method() == Method::POST => {
+                self.query.link(self.request.path(), unsent::PARAMETER, &unsent::keep(&self.request, body).await)
+            }
+            "/" => String::new(),
+            here => here.to_owned(),
+        };
+        self.redirect(&Fields::default().link("/sign-in", "next", &next))
     }
 }
 

@@ -6,8 +6,8 @@ use super::clusters::{self, add, change, preflight, upload};
 use super::findings::{self, finding};
 use super::fixes::{self, batch, export, fix};
 use super::router::{self, Route};
-use super::settings::{self, deliveries, destinations, silences, tokens, users};
-use super::{audit, fleet, rules, sign_in, static_files};
+use super::settings::{self, deliveries, destinations, rule_packs, silences, tokens, users};
+use super::{audit, campaigns, fleet, rules, sign_in, static_files, windows};
 use crate::access::single_sign_on::CALLBACK_PATH;
 use crate::domain::{Actor, Result, Role};
 use crate::fleet::uploads;
@@ -20,6 +20,10 @@ fn viewer(actor: &Actor) -> Result<()> {
 
 fn operator(actor: &Actor) -> Result<()> {
     actor.require(Role::Operator)
+}
+
+fn fleet_operator(actor: &Actor) -> Result<()> {
+    actor.require_fleet_wide(Role::Operator)
 }
 
 fn approver(actor: &Actor) -> Result<()> {
@@ -50,7 +54,7 @@ fn table() -> Vec<Route> {
         Route::form("/clusters/new", fleet_admin, add::test, add::show),
         Route::form("/clusters", fleet_admin, add::register, add::show),
         Route::page("/snapshots", uploads::require_permission, upload::show),
-        Route::form("/snapshots", uploads::require_permission, upload::upload, upload::show).up_to(uploads::LARGEST_UPLOAD),
+        Route::form("/snapshots", uploads::require_permission, upload::upload, upload::show).with_upload(),
         Route::page("/clusters/{id}", viewer, clusters::show),
         Route::page("/clusters/{id}/scans", viewer, clusters::scans),
         Route::form("/clusters/{id}/scans", operator, clusters::scan_now, clusters::show),
@@ -60,6 +64,7 @@ fn table() -> Vec<Route> {
         Route::page("/clusters/{id}/settings", viewer, change::show),
         Route::form("/clusters/{id}/settings", admin, change::general, change::show),
         Route::form("/clusters/{id}/windows", admin, change::windows, change::show),
+        Route::form("/clusters/{id}/labels", admin, change::labels, change::show),
         Route::form("/clusters/{id}/rules", admin, change::rules, change::show),
         Route::form("/clusters/{id}/credentials", admin, change::credentials, change::show),
         Route::form("/clusters/{id}/remove", admin, change::remove, change::show),
@@ -73,6 +78,14 @@ fn table() -> Vec<Route> {
         Route::form("/findings/{id}/silences", operator, finding::silence, finding::show),
         Route::form("/findings/{id}/comments", operator, finding::comment, finding::show),
         Route::form("/findings/{id}/ticket", operator, finding::link_ticket, finding::show),
+
+        Route::page("/campaigns", viewer, campaigns::list::show),
+        Route::form("/campaigns", fleet_operator, campaigns::list::create, campaigns::list::show),
+        Route::page("/campaigns/{id}", viewer, campaigns::board::show),
+        Route::page("/campaigns/{id}/export", viewer, campaigns::board::export),
+        Route::form("/campaigns/{id}/batches", operator, campaigns::board::fix_blocker, campaigns::board::show),
+        Route::form("/campaigns/{id}/scans", fleet_operator, campaigns::board::scan, campaigns::board::show),
+        Route::form("/campaigns/{id}/end", fleet_operator, campaigns::board::end, campaigns::board::show),
 
         Route::page("/approvals", viewer, fixes::approvals),
         Route::page("/remediations", viewer, fixes::history),
@@ -91,6 +104,7 @@ fn table() -> Vec<Route> {
         Route::form("/batches", operator, batch::create, fixes::approvals),
         Route::page("/batches/{id}", viewer, batch::show),
         Route::form("/batches/{id}/approve", approver, batch::approve, batch::show),
+        Route::form("/batches/{id}/drop", approver, batch::drop_member, batch::show),
         Route::form("/batches/{id}/reject", approver, batch::reject, batch::show),
 
         Route::page("/rules", viewer, rules::list),
@@ -104,6 +118,16 @@ fn table() -> Vec<Route> {
         Route::form("/settings/freeze", fleet_admin, settings::freeze, settings::fixes),
         Route::page("/settings/rules", viewer, settings::rules),
         Route::form("/settings/rules", fleet_admin, settings::change_rules, settings::rules),
+        Route::page("/settings/windows", viewer, windows::show),
+        Route::form("/settings/windows", fleet_admin, windows::change, windows::show),
+        Route::page("/settings/rule-packs", fleet_admin, rule_packs::list),
+        Route::page("/settings/rule-packs/new", fleet_admin, rule_packs::show),
+        Route::form("/settings/rule-packs/new", fleet_admin, rule_packs::create, rule_packs::show),
+        Route::form("/settings/rule-packs/new/trial", fleet_admin, rule_packs::try_out, rule_packs::show),
+        Route::page("/settings/rule-packs/{id}", fleet_admin, rule_packs::show),
+        Route::form("/settings/rule-packs/{id}", fleet_admin, rule_packs::change, rule_packs::show),
+        Route::form("/settings/rule-packs/{id}/trial", fleet_admin, rule_packs::try_out, rule_packs::show),
+        Route::form("/settings/rule-packs/{id}/remove", fleet_admin, rule_packs::remove, rule_packs::show),
         Route::page("/settings/silences", viewer, silences::list),
         Route::form("/settings/silences", operator, silences::create, silences::list),
         Route::form("/settings/silences/{id}/end", operator, silences::end, silences::list),

@@ -1,6 +1,6 @@
 //! The rules' help: the text of `unstick rules`.
 
-use unstick_rules::{RuleInfo, Settings};
+use unstick_rules::{Registry, Rule, Settings};
 
 use super::prelude::*;
 use crate::fleet::rule_settings;
@@ -10,19 +10,25 @@ use crate::fleet::rule_settings;
 struct ListPage<'a> {
     visit: &'a Visit,
     settings: Settings,
+    registry: Registry,
 }
 
 pub async fn list(visit: &Visit) -> Reply {
-    visit.show(&ListPage { visit, settings: rule_settings::get(&visit.app.fleet, &visit.actor).await? })
+    visit.show(&ListPage {
+        visit,
+        registry: visit.registry(),
+        settings: rule_settings::get(&visit.app.fleet, &visit.actor).await?,
+    })
 }
 
 #[derive(Template)]
 #[template(path = "rules/rule.html")]
 struct RulePage<'a> {
     visit: &'a Visit,
-    rule: &'static RuleInfo,
+    rule: Rule<'a>,
 }
 
 pub async fn show(visit: &Visit) -> Reply {
-    visit.show(&RulePage { visit, rule: RuleInfo::find(visit.segment("rule")).ok_or(Error::NotFound("rule"))? })
+    let registry = visit.registry();
+    visit.show(&RulePage { visit, rule: registry.find(visit.segment("rule")).ok_or(Error::NotFound("rule"))? })
 }

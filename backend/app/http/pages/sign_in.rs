@@ -7,7 +7,7 @@ use actix_web::http::header;
 use anyhow::Context;
 
 use super::prelude::*;
-use super::web::{Fields, Guest};
+use super::web::{Fields, Guest, unsent};
 use crate::access::sessions::{self, Client};
 use crate::access::single_sign_on::{self, Callback};
 use crate::http::auth::{self, SESSION_COOKIE};
@@ -22,6 +22,10 @@ struct SignInPage<'a> {
 impl SignInPage<'_> {
     fn keeping_next(&self, path: &str) -> String {
         Fields::default().link(path, "next", self.visit.query.text("next"))
+    }
+
+    fn leads_to_unsent_form(&self) -> bool {
+        self.visit.query.text("next").split_once('?').is_some_and(|(_, query)| unsent::is_named_in(query))
     }
 }
 
@@ -55,8 +59,12 @@ pub async fn finish_oidc(visit: &Guest) -> Reply {
 }
 
 pub async fn sign_out(visit: &Guest) -> Reply {
-    if let Some(actor) = visit.actor() {
-        sessions::sign_out(&visit.app.access, &actor).await?;
+    // While nothing can be recorded, the browser still forgets the session.
+    if let Some(actor) = visit.actor()
+        && let Err(error) = sessions::sign_out(&visit.app.access, &actor).await
+        && visit.app.store.outage().is_none()
+    {
+        return Err(error);
     }
     let mut cookie = auth::cookie(&visit.app, SESSION_COOKIE, String::new());
     cookie.make_removal();

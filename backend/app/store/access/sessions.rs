@@ -1,10 +1,10 @@
 use crate::domain::{Result, SessionId, Time, UserId};
 use crate::store::Db;
 
-pub async fn insert(db: &mut Db, digest: &str, user: UserId, expires_at: Time) -> Result<()> {
+pub async fn insert(db: &mut Db, id: SessionId, digest: &str, user: UserId, expires_at: Time) -> Result<()> {
     sqlx::query!(
         "INSERT INTO sessions (id, digest, user_id, expires_at) VALUES (?, ?, ?, ?)",
-        SessionId::generate(),
+        id,
         digest,
         user,
         expires_at

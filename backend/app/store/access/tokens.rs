@@ -1,6 +1,8 @@
 use sqlx::types::Json;
+use unstick_rules::Selector;
 
-use crate::domain::{Actor, Error, Result, Role, Token, TokenFilter, TokenId, TokenState, UserId};
+use super::reach::stored_limit;
+use crate::domain::{Error, Limited, Result, Token, TokenFilter, TokenId, TokenState, UserId};
 use crate::store::Db;
 
 /// Tokens, by the rest of a query and its arguments. The first of those is the time now.
@@ -8,7 +10,7 @@ macro_rules! select {
     ($rest:literal $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
             r#"SELECT id, name, hint, user_id, person, role, clusters, created_at, expires_at, last_used_at,
-                    revoked_at,
+                    revoked_at, label_selectors AS "label_selectors!: Json<Vec<Selector>>",
                     state AS "state!: TokenState"
              FROM (SELECT *, CASE WHEN revoked_at IS NOT NULL THEN 'revoked' WHEN expires_at <= ?1 THEN 'expired'
                              ELSE 'active' END AS state FROM tokens) "# + $rest
@@ -21,7 +23,7 @@ macro_rules! select {
             user_id: row.user_id,
             person: row.person,
             role: row.role,
-            clusters: row.clusters.map(|json| json.0),
+            limit: stored_limit(row.clusters, row.label_selectors),
             state: row.state,
             created_at: row.created_at,
             expires_at: row.expires_at,
@@ -33,8 +35,9 @@ macro_rules! select {
 
 pub async fn insert(db: &mut Db, token: &Token, digest: &str) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO tokens (id, name, digest, hint, user_id, person, role, clusters, created_at, expires_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO tokens (id, name, digest, hint, user_id, person, role, clusters, label_selectors, created_at,
+                             expires_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         token.id,
         token.name,
         digest,
@@ -42,7 +45,8 @@ pub async fn insert(db: &mut Db, token: &Token, digest: &str) -> Result<()> {
         token.user_id,
         token.person,
         token.role,
-        token.clusters.as_ref().map(Json),
+        token.clusters().map(Json),
+        Json(token.selectors()),
         token.created_at,
         token.expires_at
     )
@@ -59,29 +63,15 @@ pub async fn find(db: &mut Db, digest: &str) -> Result<Option<Token>> {
     Ok(select!("WHERE digest = ?2", db.now(), digest).fetch_optional(db.connection()).await?)
 }
 
-/// Newest first: the tokens of the signed-in user, and for an admin all that lie within their clusters.
-pub async fn list(
-    db: &mut Db,
-    actor: &Actor,
-    filter: &TokenFilter,
-    before: Option<TokenId>,
-    rows: u32,
-) -> Result<Vec<Token>> {
-    Ok(select!(
-        "WHERE (user_id = ?2 OR ?3 AND (?4 IS NULL OR clusters IS NOT NULL AND NOT EXISTS (
-                   SELECT value FROM json_each(clusters) EXCEPT SELECT value FROM json_each(?4))))
-           AND (?5 IS NULL OR state = ?5) AND (?6 IS NULL OR id < ?6)
-         ORDER BY id DESC LIMIT ?7",
+/// Newest first.
+pub async fn list(db: &mut Db, filter: &TokenFilter, before: Option<TokenId>) -> Result<Vec<Token>> {
+    let query = select!(
+        "WHERE (?2 IS NULL OR state = ?2) AND (?3 IS NULL OR id < ?3) ORDER BY id DESC",
         db.now(),
-        actor.credential.signed_in_user(),
-        actor.role == Role::Admin,
-        actor.scope(),
         filter.state,
-        before,
-        rows
-    )
-    .fetch_all(db.connection())
-    .await?)
+        before
+    );
+    Ok(query.fetch_all(db.connection()).await?)
 }
 
 pub async fn note_use(db: &mut Db, id: TokenId) -> Result<()> {

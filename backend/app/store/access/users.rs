@@ -1,6 +1,8 @@
 use sqlx::types::Json;
+use unstick_rules::Selector;
 
-use crate::domain::{Actor, Error, Result, User, UserFilter, UserId, UserSource};
+use super::reach::stored_limit;
+use crate::domain::{Error, Limited, Result, User, UserFilter, UserId, UserSource};
 use crate::store::Db;
 
 /// Users, by the rest of a query and its arguments.
@@ -8,6 +10,7 @@ macro_rules! select {
     ($rest:literal $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
             r#"SELECT id, name, role, clusters, created_at, last_sign_in_at,
+                    label_selectors AS "label_selectors: Json<Vec<Selector>>",
                     iif(oidc_subject IS NULL, 'local', 'oidc') AS "source!: UserSource"
              FROM users "# + $rest
             $(, $argument)*
@@ -17,7 +20,7 @@ macro_rules! select {
             name: row.name,
             source: row.source,
             role: row.role,
-            clusters: row.clusters.map(|json| json.0),
+            limit: stored_limit(row.clusters, row.label_selectors),
             created_at: row.created_at,
             last_sign_in_at: row.last_sign_in_at,
         })
@@ -35,14 +38,15 @@ pub async fn insert(db: &mut Db, user: &User, proof: Proof<'_>) -> Result<()> {
         Proof::OidcSubject(subject) => (None, Some(subject)),
     };
     sqlx::query!(
-        "INSERT INTO users (id, name, password_hash, oidc_subject, role, clusters, created_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO users (id, name, password_hash, oidc_subject, role, clusters, label_selectors, created_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         user.id,
         user.name,
         hash,
         subject,
         user.role,
-        user.clusters.as_ref().map(Json),
+        user.clusters().map(Json),
+        Json(user.selectors()),
         user.created_at
     )
     .execute(db.connection())
@@ -69,26 +73,11 @@ pub async fn password_hash(db: &mut Db, name: &str) -> Result<Option<String>> {
         .flatten())
 }
 
-/// By name: the users whose clusters all lie within the actor's.
-pub async fn list(
-    db: &mut Db,
-    actor: &Actor,
-    filter: &UserFilter,
-    after: Option<String>,
-    rows: u32,
-) -> Result<Vec<User>> {
-    Ok(select!(
-        "WHERE (?1 IS NULL OR clusters IS NOT NULL AND NOT EXISTS (
-                   SELECT value FROM json_each(clusters) EXCEPT SELECT value FROM json_each(?1)))
-           AND (?2 IS NULL OR role = ?2) AND (?3 IS NULL OR name > ?3)
-         ORDER BY name LIMIT ?4",
-        actor.scope(),
-        filter.role,
-        after,
-        rows
-    )
-    .fetch_all(db.connection())
-    .await?)
+/// By name.
+pub async fn list(db: &mut Db, filter: &UserFilter, after: Option<String>) -> Result<Vec<User>> {
+    let query =
+        select!("WHERE (?1 IS NULL OR role = ?1) AND (?2 IS NULL OR name > ?2) ORDER BY name", filter.role, after);
+    Ok(query.fetch_all(db.connection()).await?)
 }
 
 pub async fn any(db: &mut Db) -> Result<bool> {
@@ -107,9 +96,10 @@ pub async fn any_fleet_admin(db: &mut Db) -> Result<bool> {
 
 pub async fn set_rights(db: &mut Db, user: &User) -> Result<()> {
     sqlx::query!(
-        "UPDATE users SET role = ?, clusters = ? WHERE id = ?",
+        "UPDATE users SET role = ?, clusters = ?, label_selectors = ? WHERE id = ?",
         user.role,
-        user.clusters.as_ref().map(Json),
+        user.clusters().map(Json),
+        Json(user.selectors()),
         user.id
     )
     .execute(db.connection())

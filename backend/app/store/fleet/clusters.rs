@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sqlx::types::Json;
 use unstick_rules::{ClusterRef, Overview, TreeRow};
 
-use crate::domain::{Cluster, ClusterId, Error, Health, Result, Source, Time};
+use crate::domain::{Cluster, ClusterId, Error, Health, LabelSources, Result, Schedule, Source, Time};
 use crate::store::Db;
 
 /// Clusters, by a condition and its arguments.
@@ -15,7 +15,12 @@ macro_rules! select {
                     skips_tls_verification, schedule, read_only, windows, rules, labels, is_management, version,
                     headline, critical, warning, info, silenced, blind_spots, blind_since, last_scan_at,
                     snapshot_at, next_scan_at, created_at, removed_at, merged_into,
-                    only_namespace, underway, switched_off,
+                    only_namespace, underway, switched_off, running_version, upgrade, assigned_labels,
+                    (SELECT assigned_labels FROM clusters AS management
+                     WHERE management.id = clusters.management_id AND management.id != clusters.id)
+                        AS "management_labels?: Json<BTreeMap<String, String>>",
+                    (SELECT schedule FROM clusters AS management WHERE management.id = clusters.management_id)
+                        AS "management_schedule?: Json<Schedule>",
                     source IN ('kubeconfig', 'serviceAccount') AND removed_at IS NULL AS "has_credentials!: bool",
                     CASE WHEN critical + warning + info > 0 THEN 'faulty'
                          WHEN blind_since IS NOT NULL THEN 'blind'
@@ -39,14 +44,22 @@ macro_rules! select {
             skips_tls_verification: row.skips_tls_verification,
             has_credentials: row.has_credentials,
             schedule: row.schedule.map(|json| json.0),
+            management_schedule: row.management_schedule.map(|json| json.0),
             read_only: row.read_only,
             windows: row.windows.0,
             rules: row.rules.0,
-            labels: row.labels.0,
+            label_sources: LabelSources {
+                assigned: row.assigned_labels.0,
+                capi: row.labels.0,
+                management: row.management_labels.unwrap_or_default().0,
+            },
             is_management: row.is_management,
             version: row.version,
+            running_version: row.running_version,
+            upgrade: row.upgrade.map(|json| json.0),
             headline: row.headline,
             health: row.health,
+            is_stale: false,
             critical: row.critical,
             warning: row.warning,
             info: row.info,
@@ -82,6 +95,11 @@ pub async fn all(db: &mut Db) -> Result<Vec<Cluster>> {
     Ok(select!("removed_at IS NULL ORDER BY name, id").fetch_all(db.connection()).await?)
 }
 
+/// Those that were removed, by name. One that proved to be another cluster is not among them.
+pub async fn removed(db: &mut Db) -> Result<Vec<Cluster>> {
+    Ok(select!("removed_at IS NOT NULL AND merged_into IS NULL ORDER BY name, id").fetch_all(db.connection()).await?)
+}
+
 pub async fn of_management(db: &mut Db, management: ClusterId) -> Result<Vec<Cluster>> {
     Ok(select!("removed_at IS NULL AND management_id = ?", management).fetch_all(db.connection()).await?)
 }
@@ -99,6 +117,13 @@ pub async fn of_capi(db: &mut Db, management: ClusterId, cluster: &ClusterRef) -
 
 pub async fn with_identity(db: &mut Db, identity: &str) -> Result<Option<Cluster>> {
     Ok(select!("removed_at IS NULL AND identity = ?", identity).fetch_optional(db.connection()).await?)
+}
+
+/// The oldest cluster with this `kube-system` UID, whether it is reached or was uploaded.
+pub async fn with_uid(db: &mut Db, uid: &str) -> Result<Option<Cluster>> {
+    Ok(select!("removed_at IS NULL AND instr(identity || ' ', ? || ' ') = 1 ORDER BY id", uid)
+        .fetch_optional(db.connection())
+        .await?)
 }
 
 /// The oldest cluster to which a person gave this name.
@@ -130,13 +155,10 @@ pub async fn insert(
     )
     .execute(db.connection())
     .await?;
-    if let Some((management, _)) = link {
-        mark_management(db, management).await?;
-    }
     get(db, id).await
 }
 
-async fn mark_management(db: &mut Db, id: ClusterId) -> Result<()> {
+pub async fn mark_management(db: &mut Db, id: ClusterId) -> Result<()> {
     sqlx::query!("UPDATE clusters SET is_management = 1 WHERE id = ?", id).execute(db.connection()).await?;
     Ok(())
 }
@@ -146,7 +168,7 @@ pub async fn save(db: &mut Db, cluster: &Cluster) -> Result<()> {
     sqlx::query!(
         "UPDATE clusters SET name = ?, source = ?, identity = ?, management_id = ?, capi_namespace = ?, capi_name = ?,
             server = ?, skips_tls_verification = ?, is_management = ?, schedule = ?, read_only = ?, windows = ?,
-            rules = ?, next_scan_at = ?, removed_at = ?, merged_into = ?, only_namespace = ?
+            rules = ?, next_scan_at = ?, removed_at = ?, merged_into = ?, only_namespace = ?, assigned_labels = ?
          WHERE id = ?",
         cluster.name,
         cluster.source,
@@ -165,6 +187,7 @@ pub async fn save(db: &mut Db, cluster: &Cluster) -> Result<()> {
         cluster.removed_at,
         cluster.merged_into,
         cluster.only_namespace,
+        Json(&cluster.label_sources.assigned),
         cluster.id
     )
     .execute(db.connection())
@@ -175,9 +198,10 @@ pub async fn save(db: &mut Db, cluster: &Cluster) -> Result<()> {
 pub async fn save_scan(db: &mut Db, cluster: &Cluster, view: &View) -> Result<()> {
     sqlx::query!(
         "UPDATE clusters SET labels = ?, is_management = ?, version = ?, headline = ?, underway = ?, switched_off = ?,
-            blind_spots = ?, blind_since = ?, last_scan_at = ?, snapshot_at = ?, skips_tls_verification = ?
+            blind_spots = ?, blind_since = ?, last_scan_at = ?, snapshot_at = ?, skips_tls_verification = ?,
+            running_version = ?, upgrade = ?
          WHERE id = ?",
-        Json(&cluster.labels),
+        Json(&cluster.label_sources.capi),
         cluster.is_management,
         cluster.version,
         cluster.headline,
@@ -188,6 +212,8 @@ pub async fn save_scan(db: &mut Db, cluster: &Cluster, view: &View) -> Result<()
         cluster.last_scan_at,
         cluster.snapshot_at,
         cluster.skips_tls_verification,
+        cluster.running_version,
+        cluster.upgrade.as_ref().map(Json),
         cluster.id
     )
     .execute(db.connection())
@@ -269,7 +295,7 @@ pub async fn is_being_fixed(db: &mut Db, id: ClusterId) -> Result<bool> {
     Ok(sqlx::query_scalar!(r#"SELECT EXISTS (SELECT 1 FROM remediations WHERE cluster_id = ? AND state IN ('applying', 'verifying')) AS "exists!: bool""#, id).fetch_one(db.connection()).await?)
 }
 
-/// Moves findings with their remediations, and silences. A finding that both have stays behind.
+/// Moves findings with their remediations, silences, and removed workload clusters. A finding that both have stays behind.
 pub async fn move_history(db: &mut Db, from: ClusterId, to: ClusterId) -> Result<()> {
     sqlx::query!("UPDATE OR IGNORE findings SET cluster_id = ?2 WHERE cluster_id = ?1", from, to)
         .execute(db.connection())
@@ -283,6 +309,27 @@ pub async fn move_history(db: &mut Db, from: ClusterId, to: ClusterId) -> Result
     .execute(db.connection())
     .await?;
     sqlx::query!("UPDATE silences SET cluster_id = ?2 WHERE cluster_id = ?1", from, to)
+        .execute(db.connection())
+        .await?;
+    sqlx::query!(
+        "UPDATE clusters SET management_id = ?2 WHERE management_id = ?1 AND removed_at IS NOT NULL",
+        from,
+        to
+    )
+    .execute(db.connection())
+    .await?;
+    Ok(())
+}
+
+/// Makes the limits of users and tokens, and the routes of destinations, name one cluster in place of another.
+pub async fn move_references(db: &mut Db, from: ClusterId, to: ClusterId) -> Result<()> {
+    sqlx::query!("UPDATE users SET clusters = replace(clusters, ?1, ?2) WHERE instr(clusters, ?1)", from, to)
+        .execute(db.connection())
+        .await?;
+    sqlx::query!("UPDATE tokens SET clusters = replace(clusters, ?1, ?2) WHERE instr(clusters, ?1)", from, to)
+        .execute(db.connection())
+        .await?;
+    sqlx::query!("UPDATE destinations SET routes = replace(routes, ?1, ?2) WHERE instr(routes, ?1)", from, to)
         .execute(db.connection())
         .await?;
     Ok(())

@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use jiff::civil::Date;
+
 use crate::domain::{ClusterId, Result};
 use crate::store::Db;
 
@@ -54,5 +56,17 @@ pub async fn changes(db: &mut Db, scope: Option<String>) -> Result<BTreeMap<Stri
             },
         )
     });
+    Ok(query.fetch_all(db.connection()).await?.into_iter().collect())
+}
+
+/// How many findings each cluster has resolved from this day on, and for how many seconds they were open in all.
+pub async fn resolutions(db: &mut Db, first: Date) -> Result<BTreeMap<ClusterId, (i64, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT coalesce(merged_into, id) AS "cluster!: ClusterId", sum(resolved) AS "resolved!: i64",
+                  sum(seconds_open) AS "seconds_open!: i64"
+           FROM clusters JOIN finding_days ON cluster_id = id WHERE day >= ? GROUP BY coalesce(merged_into, id)"#,
+        first.to_string()
+    );
+    let query = query.map(|row| (row.cluster, (row.resolved, row.seconds_open)));
     Ok(query.fetch_all(db.connection()).await?.into_iter().collect())
 }

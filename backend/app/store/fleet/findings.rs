@@ -2,7 +2,7 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
-use sqlx::{FromRow, QueryBuilder, Row};
+use sqlx::{FromRow, QueryBuilder, Row, Sqlite};
 use unstick_rules::{Finding, FindingKey, Plan, Severity, TracedFinding};
 
 use crate::domain::{
@@ -92,6 +92,13 @@ pub async fn live(db: &mut Db, cluster: ClusterId) -> Result<Vec<FindingRecord>>
     )
     .fetch_all(db.connection())
     .await?)
+}
+
+/// A rule's open and silenced findings, in all clusters.
+pub async fn live_of_rule(db: &mut Db, rule: &str) -> Result<Vec<FindingRecord>> {
+    Ok(select!("WHERE rule = ? AND state IN ('open', 'silenced') AND archived = 0", rule)
+        .fetch_all(db.connection())
+        .await?)
 }
 
 /// Stores all but its fix.
@@ -184,8 +191,13 @@ pub async fn list(
         query.push(" AND cluster_id IN (SELECT value FROM json_each(").push_bind(scope).push("))");
     }
     if let Some(state) = filter.state {
-        query.push(" AND NOT archived AND state = ").push_bind(state);
+        query.push(" AND state = ").push_bind(state);
     }
+    match filter.archived.or(filter.state.map(|_| false)) {
+        Some(true) => query.push(" AND archived"),
+        Some(false) => query.push(" AND NOT archived"),
+        None => &mut query,
+    };
     if let Some(rule) = &filter.rule {
         query.push(" AND rule = ").push_bind(rule);
     }
@@ -203,8 +215,7 @@ pub async fn list(
         query.push(" AND (caused_by_id IS NOT NULL) = ").push_bind(is_symptom);
     }
     for word in filter.q.iter().flat_map(|text| text.split_whitespace()).take(10) {
-        query.push(" AND instr(lower(concat_ws(' ', summary, rule, subject_name, cluster_name)), lower(");
-        query.push_bind(word).push("))");
+        require_word(&mut query, word);
     }
     let (column, beyond, direction) = match filter.sort.unwrap_or_default() {
         FindingOrder::Severity => ("urgency", ">", "ASC"),
@@ -223,6 +234,32 @@ pub async fn list(
     }
     query.push(format!(" ORDER BY {column} {direction}, id {direction} LIMIT ")).push_bind(rows);
     Ok(query.build_query_as().fetch_all(db.connection()).await?)
+}
+
+/// Narrows a query to the findings that have a word in their own text, their cluster's names or their tickets.
+fn require_word(query: &mut QueryBuilder<Sqlite>, word: &str) {
+    // Each is the start of a subquery, and the columns to search in it.
+    const PLACES: [(&str, &str); 4] = [
+        ("(", "summary, rule, subject_kind, subject_name, cluster_name, ticket ->> 'key'"),
+        (
+            "cluster_id IN (SELECT own.id FROM clusters AS own
+             LEFT JOIN clusters AS management ON management.id = own.management_id WHERE ",
+            "own.name, management.name",
+        ),
+        // A finding shows one ticket, but each destination may have opened its own.
+        ("id IN (SELECT topic FROM threads WHERE ", "memory ->> '$.ticket.key'"),
+        (
+            "id IN (SELECT finding_id FROM remediations
+             LEFT JOIN change_request_members ON remediation_id = remediations.id
+             LEFT JOIN change_requests ON change_requests.id = change_request_id WHERE ",
+            "change_request, change_requests.key",
+        ),
+    ];
+    query.push(" AND (FALSE");
+    for (start, columns) in PLACES {
+        query.push(format!(" OR {start}instr(lower(concat_ws(' ', {columns})), lower(")).push_bind(word).push(")))");
+    }
+    query.push(")");
 }
 
 impl FromRow<'_, SqliteRow> for FindingRecord {

@@ -52,13 +52,24 @@ async fn queued(db: &mut Db, cluster: ClusterId) -> Result<Option<ScanId>> {
     .await?)
 }
 
-/// One queued scan, with its cluster, for each cluster on which none is running.
-pub async fn ready(db: &mut Db) -> Result<Vec<(ScanId, ClusterId)>> {
-    let query = sqlx::query!(
-        r#"SELECT min(id) AS "id!: ScanId", cluster_id AS "cluster_id!" FROM scans INDEXED BY scans_active
+/// A scan that can start.
+pub struct ReadyScan {
+    pub id: ScanId,
+    pub cluster: ClusterId,
+    /// Whether a person waits for it.
+    pub is_requested: bool,
+}
+
+/// One queued scan for each cluster on which none is running.
+pub async fn ready(db: &mut Db) -> Result<Vec<ReadyScan>> {
+    let query = sqlx::query_as!(
+        ReadyScan,
+        r#"SELECT min(id) AS "id!: ScanId", cluster_id AS "cluster!: ClusterId",
+                  count(requested_by) > 0 AS "is_requested!: bool"
+           FROM scans INDEXED BY scans_active
            WHERE finished_at IS NULL GROUP BY cluster_id HAVING NOT max(state = 'running')"#
     );
-    Ok(query.map(|row| (row.id, row.cluster_id)).fetch_all(db.connection()).await?)
+    Ok(query.fetch_all(db.connection()).await?)
 }
 
 pub async fn insert(db: &mut Db, cluster: ClusterId, requested_by: Option<&str>) -> Result<ScanId> {
@@ -131,10 +142,11 @@ pub async fn prune(db: &mut Db, before: Time) -> Result<()> {
 
 /// A scan that has not started yet will see all that a new one would, so requests share it.
 pub async fn enqueue(db: &mut Db, cluster: ClusterId, requested_by: Option<&str>) -> Result<ScanId> {
-    match queued(db, cluster).await? {
-        Some(id) => Ok(id),
-        None => insert(db, cluster, requested_by).await,
-    }
+    let Some(id) = queued(db, cluster).await? else { return insert(db, cluster, requested_by).await };
+    let query =
+        sqlx::query!("UPDATE scans SET requested_by = ? WHERE id = ? AND requested_by IS NULL", requested_by, id);
+    query.execute(db.connection()).await?;
+    Ok(id)
 }
 
 /// A scan's own columns. Its blind spots are read apart.

@@ -7,7 +7,7 @@ use crate::store::Db;
 macro_rules! select {
     ($rest:literal $(, $argument:expr)* $(,)?) => {
         sqlx::query!(
-            r#"SELECT id, rule, cluster_id, subject, reason, created_by, created_at, expires_at, ended_at
+            r#"SELECT id, rule, cluster_id, label_selector, subject, reason, created_by, created_at, expires_at, ended_at
              FROM silences "# + $rest
             $(, $argument)*
         )
@@ -15,6 +15,7 @@ macro_rules! select {
             id: row.id,
             rule: row.rule,
             cluster_id: row.cluster_id,
+            label_selector: row.label_selector.map(|json| json.0),
             subject: row.subject.map(|json| json.0),
             reason: row.reason,
             created_by: row.created_by,
@@ -37,7 +38,7 @@ pub async fn expired(db: &mut Db, now: Time) -> Result<Vec<Silence>> {
     Ok(select!("WHERE ended_at IS NULL AND expires_at <= ?", now).fetch_all(db.connection()).await?)
 }
 
-/// Fleet-wide silences are in every scope, since they reach every cluster.
+/// A scope also has the silences that reach into it: those of the fleet, and of its clusters' management clusters.
 pub async fn list(
     db: &mut Db,
     scope: Option<String>,
@@ -46,7 +47,9 @@ pub async fn list(
     rows: u32,
 ) -> Result<Vec<Silence>> {
     Ok(select!(
-        "WHERE (?1 IS NULL OR cluster_id IS NULL OR cluster_id IN (SELECT value FROM json_each(?1)))
+        "WHERE (?1 IS NULL OR cluster_id IS NULL OR cluster_id IN (SELECT value FROM json_each(?1))
+                OR subject IS NULL AND cluster_id IN (
+                    SELECT management_id FROM clusters WHERE clusters.id IN (SELECT value FROM json_each(?1))))
            AND (?2 IS NULL OR (ended_at IS NULL) = ?2) AND (?3 IS NULL OR rule = ?3)
            AND (?4 IS NULL OR cluster_id = ?4) AND (?5 IS NULL OR id < ?5)
          ORDER BY id DESC LIMIT ?6",
@@ -63,11 +66,12 @@ pub async fn list(
 
 pub async fn insert(db: &mut Db, silence: &Silence) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO silences (id, rule, cluster_id, subject, reason, created_by, created_at, expires_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO silences (id, rule, cluster_id, label_selector, subject, reason, created_by, created_at, expires_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         silence.id,
         silence.rule,
         silence.cluster_id,
+        silence.label_selector.as_ref().map(Json),
         silence.subject.as_ref().map(Json),
         silence.reason,
         silence.created_by,

@@ -87,7 +87,7 @@ pub async fn pause(db: &mut Db, id: DestinationId) -> Result<()> {
 
 pub async fn succeeded(db: &mut Db, id: DestinationId) -> Result<()> {
     sqlx::query!(
-        "UPDATE destinations SET failures = 0, retry_at = NULL, last_error = NULL WHERE id = ? AND failures > 0",
+        "UPDATE destinations SET failures = 0, retry_at = NULL, last_error = NULL WHERE id = ? AND last_error IS NOT NULL",
         id
     )
     .execute(db.connection())
@@ -104,6 +104,12 @@ pub async fn failed(db: &mut Db, id: DestinationId, error: &str, retry_at: Optio
     )
     .execute(db.connection())
     .await?;
+    Ok(())
+}
+
+/// A test that failed. It starts no rest, and ends none.
+pub async fn failed_test(db: &mut Db, id: DestinationId, error: &str) -> Result<()> {
+    sqlx::query!("UPDATE destinations SET last_error = ? WHERE id = ?", error, id).execute(db.connection()).await?;
     Ok(())
 }
 

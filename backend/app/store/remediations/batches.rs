@@ -1,7 +1,9 @@
 //! Batches, and their members.
 
+use unstick_plan::Hold;
+
 use super::rows;
-use crate::domain::{BatchHead, BatchId, BatchMember, BatchPlace, Error, RemediationId, Result};
+use crate::domain::{BatchApproval, BatchHead, BatchId, BatchMember, BatchPlace, Error, RemediationId, Result};
 use crate::store::Db;
 
 pub async fn insert(db: &mut Db, batch: &BatchHead) -> Result<()> {
@@ -53,7 +55,7 @@ pub async fn list(
 pub async fn members(db: &mut Db, batch: BatchId) -> Result<Vec<BatchMember>> {
     let query = sqlx::query!(
         r#"SELECT r.id AS "id!", r.cluster_id, c.name AS cluster_name, r.wave AS "wave!", r.state, r.plan_hash, r.outcome,
-                r.plan ->> 'title' AS "title!: String", r.plan ->> 'impact' AS "impact!: String",
+                r.waiting_for, r.plan ->> 'title' AS "title!: String", r.plan ->> 'impact' AS "impact!: String",
                 r.plan ->> '$.effects.replacesNodes' AS "replaces_nodes!: u32",
                 r.plan ->> 'managedBy' AS "managed_by?: String"
          FROM remediations r JOIN clusters c ON c.id = r.cluster_id
@@ -61,6 +63,7 @@ pub async fn members(db: &mut Db, batch: BatchId) -> Result<Vec<BatchMember>> {
         batch
     );
     let members = query.fetch_all(db.connection()).await?.into_iter().map(|row| {
+        let waiting_for: Vec<Hold> = rows::json("waiting_for", &row.waiting_for)?;
         Ok(BatchMember {
             id: row.id,
             cluster_id: row.cluster_id,
@@ -72,10 +75,22 @@ pub async fn members(db: &mut Db, batch: BatchId) -> Result<Vec<BatchMember>> {
             impact: row.impact,
             replaces_nodes: row.replaces_nodes,
             managed_by: row.managed_by,
+            waiting_for: Some(waiting_for).filter(|holds| !holds.is_empty()),
             outcome: row.outcome,
         })
     });
     members.collect()
+}
+
+/// Each member that was approved has a copy of it.
+pub async fn approval(db: &mut Db, batch: BatchId) -> Result<BatchApproval> {
+    let query = sqlx::query_as!(
+        BatchApproval,
+        "SELECT approved_by, approved_at, comment, person, not_before, not_after FROM remediations
+         WHERE batch_id = ? AND approved_by IS NOT NULL LIMIT 1",
+        batch
+    );
+    Ok(query.fetch_optional(db.connection()).await?.unwrap_or_default())
 }
 
 /// The members that have not started.

@@ -2,6 +2,7 @@
 
 pub mod batches;
 pub mod change_requests;
+pub mod proposals;
 pub mod queue;
 mod records;
 mod rows;

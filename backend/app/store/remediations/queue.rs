@@ -21,6 +21,7 @@ pub async fn runnable(db: &mut Db) -> Result<Vec<RemediationId>> {
 #[sqlx(rename_all = "camelCase")]
 pub enum Lapse {
     Removed,
+    RuleChanged,
     Archived,
     Expired,
     ApprovalExpired,
@@ -31,6 +32,8 @@ pub async fn lapsed(db: &mut Db, now: Time) -> Result<Vec<(RemediationId, Lapse)
     let query = sqlx::query!(
         r#"SELECT r.id AS "id!", CASE
                   WHEN c.removed_at IS NOT NULL THEN 'removed'
+                  WHEN r.rollback_of IS NULL
+                        AND r.proposed_at <= (SELECT changed_at FROM user_rules WHERE id = r.rule) THEN 'ruleChanged'
                   WHEN r.rollback_of IS NULL AND f.archived THEN 'archived'
                   WHEN r.state = 'proposed' AND r.expires_at <= ?1
                         AND r.id NOT IN (SELECT remediation_id FROM change_request_members) THEN 'expired'

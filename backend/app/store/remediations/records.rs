@@ -17,8 +17,11 @@ macro_rules! select {
                     r.expires_at, r.dry_run, r.expected_holds, r.approved_by, r.approved_at, r.comment,
                     r.change_request, r.person, r.overrides_git_ops, r.rejected_by, r.waivers,
                     r.sealed_backup IS NOT NULL AS "has_backup!: bool", r.started_at, r.journal, r.waiting_for,
-                    r.progress, r.deadline, r.finished_at, r.outcome,
-                      r.not_before, r.not_after
+                    r.progress, r.deadline, r.finished_at, r.outcome, r.not_before, r.not_after,
+                    r.id IN (SELECT remediation_id FROM change_request_members) AS "has_change_request!: bool",
+                    (SELECT finished_at FROM remediations
+                     WHERE finding_id = r.finding_id AND rollback_of = r.id AND state = 'verified'
+                    ) AS "rolled_back_at?: Time"
              FROM remediations r JOIN clusters c ON c.id = r.cluster_id "# + $rest
             $(, $argument)*
         )

@@ -41,6 +41,8 @@ pub struct RemediationRow {
     pub rejected_by: Option<String>,
     pub waivers: String,
     pub has_backup: bool,
+    pub has_change_request: bool,
+    pub rolled_back_at: Option<Time>,
     pub started_at: Option<Time>,
     pub journal: String,
     pub waiting_for: String,
@@ -54,7 +56,7 @@ pub fn state(text: &str) -> Result<RemediationState> {
     Ok(text.parse().with_context(|| format!("a remediation has the unknown state {text}"))?)
 }
 
-fn json<T: DeserializeOwned>(column: &str, text: &str) -> Result<T> {
+pub fn json<T: DeserializeOwned>(column: &str, text: &str) -> Result<T> {
     Ok(serde_json::from_str(text).with_context(|| format!("cannot read remediations.{column}"))?)
 }
 
@@ -95,6 +97,8 @@ impl TryFrom<RemediationRow> for Remediation {
             waivers: json("waivers", &row.waivers)?,
             batch: row.batch_id.zip(row.wave).map(|(batch_id, wave)| BatchPlace { batch_id, wave }),
             has_backup: row.has_backup,
+            has_change_request: row.has_change_request,
+            rolled_back_at: row.rolled_back_at,
             execution: Execution {
                 state: state(&row.state)?,
                 journal: json("journal", &row.journal)?,

@@ -45,10 +45,15 @@ pub(crate) struct Resource {
     pub api_version: String,
 }
 
+/// A failure is remembered too, so that all who wait for a silent server share one deadline.
+type Answer<T> = OnceCell<Result<T, Cause>>;
+type ServedResources = Arc<[Resource]>;
+
 #[derive(Default)]
 pub(crate) struct Discovery {
-    groups: OnceCell<Result<Vec<Group>, Cause>>,
-    resources: Mutex<BTreeMap<String, Arc<[Resource]>>>,
+    groups: Answer<Vec<Group>>,
+    /// By API version.
+    resources: Mutex<BTreeMap<String, Arc<Answer<ServedResources>>>>,
 }
 
 impl Discovery {
@@ -96,13 +101,8 @@ impl Discovery {
     }
 
     async fn resources(&self, connection: &Connection, api_version: String) -> Result<Arc<[Resource]>, Cause> {
-        let mut known = self.resources.lock().await;
-        if let Some(resources) = known.get(&api_version) {
-            return Ok(resources.clone());
-        }
-        let resources: Arc<[Resource]> = connection.resources(&api_version).await?.into();
-        known.insert(api_version, resources.clone());
-        Ok(resources)
+        let answer = self.resources.lock().await.entry(api_version.clone()).or_default().clone();
+        answer.get_or_init(|| async { connection.resources(&api_version).await.map(Arc::from) }).await.clone()
     }
 }
 

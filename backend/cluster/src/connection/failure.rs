@@ -1,17 +1,16 @@
 //! Turns what went wrong with a request into its cause.
 
-use std::error::Error;
 use std::io;
 use std::time::Duration;
 
 use http::header::RETRY_AFTER;
-use hyper_util::client::legacy;
 use jiff::Timestamp;
 use kube::client::AuthError;
 use rustls::CertificateError;
 use serde_json::Value;
 
 use super::certificates::{Facts, P521};
+use super::network::{self, find};
 use crate::error::Cause;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
@@ -23,6 +22,9 @@ pub(super) fn of_reply(head: &http::response::Parts, body: &[u8], certificates: 
     }
     // Only a Status is quoted: a kubeconfig in a Secret can point at any web server.
     let status = serde_json::from_slice(body).ok().filter(|body: &Value| body["kind"] == "Status").unwrap_or_default();
+    if let (410, Some(resume)) = (code, status["metadata"]["continue"].as_str().filter(|token| !token.is_empty())) {
+        return Cause::Expired { resume: resume.to_owned() };
+    }
     let message = unstick_rules::redact_text(status["message"].as_str().unwrap_or_default());
     let asked = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()).and_then(pause);
     Cause::Status {
@@ -56,19 +58,19 @@ pub(super) fn of_transport(error: &kube::Error, certificates: &Facts) -> Cause {
     if let Some(error) = find::<rustls::Error>(error) {
         return of_tls(error, certificates);
     }
-    if find::<io::Error>(error).is_some_and(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
-        return Cause::Refused;
-    }
-    if find::<legacy::Error>(error).is_some_and(legacy::Error::is_connect) {
-        return Cause::Unreachable(innermost(error));
-    }
-    Cause::Broken(innermost(error))
+    network::cause(error)
 }
 
 /// A program's output may hold the credential, so it is not quoted.
 pub(super) fn of_credential_plugin(error: &AuthError) -> Cause {
     Cause::Unusable(match error {
-        AuthError::AuthExecStart(error) => format!("the kubeconfig's exec credential plugin did not start: {error}"),
+        AuthError::AuthExecStart(error) => {
+            let why = match error.kind() {
+                io::ErrorKind::NotFound => "it is not installed, or not on the PATH".to_owned(),
+                other => other.to_string(),
+            };
+            format!("the kubeconfig's exec credential plugin did not start: {why}")
+        }
         AuthError::AuthExecRun { cmd, out } => format!("the exec credential plugin {cmd} failed with {}", out.status),
         _ => "the kubeconfig's exec credential plugin gave no credentials that can be used".to_owned(),
     })
@@ -106,22 +108,6 @@ fn of_tls(error: &rustls::Error, certificates: &Facts) -> Cause {
         rustls::Error::InvalidMessage(_) => "the server does not speak TLS on that port".to_owned(),
         _ => format!("the TLS handshake failed: {error}"),
     })
-}
-
-/// `io::Error::source` skips the error that it wraps.
-fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        Some(io) => io.get_ref().map(|inner| inner as &(dyn Error + 'static)),
-        None => error.source(),
-    })
-}
-
-fn find<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
-    chain(error).find_map(|error| error.downcast_ref())
-}
-
-pub(super) fn innermost(error: &(dyn Error + 'static)) -> String {
-    chain(error).last().unwrap_or(error).to_string()
 }
 
 #[derive(Debug, thiserror::Error)]

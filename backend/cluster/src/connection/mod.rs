@@ -2,38 +2,37 @@
 
 mod certificates;
 mod discovery;
+mod exchange;
 mod failure;
+pub(crate) mod lines;
+mod network;
 mod paths;
 mod tls;
 mod transport;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, USER_AGENT};
 use http::{Method, Response};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::time::Instant;
 use unstick_rules::ObjectRef;
 
 use self::certificates::Facts;
 use crate::error::{Cause, ClusterError};
-use crate::log_tail::LogTail;
 use crate::{Kubeconfig, KubeconfigError, Limits, kubeconfig};
 
 pub(crate) use self::discovery::Discovery;
 pub(crate) use self::paths::{Target, describe};
 
-const MAX_REPLY_BYTES: usize = 128 << 20;
-const MAX_RETRIES: usize = 4;
-/// A server that asks for a longer pause is left alone until the next scan.
-const MAX_PAUSE: Duration = Duration::from_secs(30);
+const MAX_ERROR_BYTES: usize = 4 << 20;
 
 pub(crate) const JSON: &str = "application/json";
 
@@ -48,6 +47,8 @@ struct Link {
     skips_tls_verification: bool,
     certificates: Facts,
     deadline: Duration,
+    /// When the server last sent anything.
+    heard: Mutex<Instant>,
 }
 
 /// One HTTP request.
@@ -99,7 +100,8 @@ impl Connection {
         let (client, certificates) =
             transport::client(&config).map_err(|cause| cause.during(format!("connect to {server}")))?;
         let (skips_tls_verification, deadline) = (config.accept_invalid_certs, limits.deadline);
-        Ok(Self(Arc::new(Link { client, context, server, skips_tls_verification, certificates, deadline })))
+        let heard = Mutex::new(Instant::now());
+        Ok(Self(Arc::new(Link { client, context, server, skips_tls_verification, certificates, deadline, heard })))
     }
 
     pub fn context(&self) -> &str {
@@ -143,47 +145,14 @@ impl Connection {
         serde_json::from_slice(&self.bytes(call).await?).map_err(|_| Cause::Garbled("it is not the JSON asked for"))
     }
 
-    pub(crate) async fn bytes(&self, call: &Call) -> Result<Vec<u8>, Cause> {
-        self.exchange(call, |body| read_whole(body, MAX_REPLY_BYTES)).await
-    }
-
-    pub(crate) async fn tail(&self, call: &Call) -> Result<String, Cause> {
-        let read = |mut body| async move {
-            let mut tail = LogTail::new();
-            while let Some(chunk) = next_chunk(&mut body).await? {
-                tail.push(&chunk);
-            }
-            Ok(tail.finish())
-        };
-        self.exchange(call, read).await
-    }
-
-    async fn exchange<T, Read>(&self, call: &Call, read: impl Fn(Body) -> Read) -> Result<T, Cause>
-    where
-        Read: Future<Output = Result<T, Cause>>,
-    {
-        let attempt = || async {
-            let reply = async { read(self.send(call).await?.into_body()).await };
-            tokio::time::timeout(self.0.deadline, reply).await.unwrap_or(Err(Cause::Silent(self.0.deadline)))
-        };
-        let (mut is_first, mut paused) = (true, Duration::ZERO);
-        let as_the_server_asks = move |cause: &Cause, allowed: Option<Duration>| {
-            // The server may have closed an idle socket just as it was used.
-            let is_stale_socket = std::mem::take(&mut is_first) && matches!(cause, Cause::Broken(_));
-            let pause = allowed.and(if is_stale_socket { Some(Duration::ZERO) } else { cause.retry_after() })?;
-            paused = paused.saturating_add(pause);
-            (paused <= MAX_PAUSE).then_some(pause)
-        };
-        let retries = ConstantBuilder::new().with_max_times(MAX_RETRIES);
-        attempt.retry(retries).when(|_| call.is_repeatable()).adjust(as_the_server_asks).await
-    }
-
     async fn send(&self, call: &Call) -> Result<Response<Body>, Cause> {
         let request = http::Request::builder()
             .method(&call.method)
             .uri(call.target.uri()?)
             .header(ACCEPT, call.accept)
             .header(USER_AGENT, concat!("unstick/", env!("CARGO_PKG_VERSION")));
+        // Newer API servers gzip each event of a watch by itself, and the decoder would stop after the first.
+        let request = if call.target.is_watch() { request.header(ACCEPT_ENCODING, "identity") } else { request };
         let request = match &call.body {
             Some((content_type, body)) => {
                 request.header(CONTENT_TYPE, *content_type).body(body.to_string().into_bytes())
@@ -198,7 +167,8 @@ impl Connection {
             return Ok(response);
         }
         let (head, body) = response.into_parts();
-        Err(failure::of_reply(&head, &read_whole(body, 4 << 20).await.unwrap_or_default(), certificates))
+        let body = Limited::new(body, MAX_ERROR_BYTES).collect().await.map(|body| body.to_bytes());
+        Err(failure::of_reply(&head, &body.unwrap_or_default(), certificates))
     }
 }
 
@@ -213,17 +183,6 @@ fn unusable_kubeconfig(error: KubeconfigError) -> ClusterError {
 }
 
 async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Cause> {
-    let frame = body.frame().await.transpose().map_err(|error| Cause::Broken(failure::innermost(&error)))?;
+    let frame = body.frame().await.transpose().map_err(|error| network::cause(&error))?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
-}
-
-async fn read_whole(mut body: Body, limit: usize) -> Result<Vec<u8>, Cause> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = next_chunk(&mut body).await? {
-        if bytes.len() + chunk.len() > limit {
-            return Err(Cause::Unusable(format!("the reply is larger than {} MiB", limit >> 20)));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
 }

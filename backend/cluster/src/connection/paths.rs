@@ -46,6 +46,10 @@ impl Target {
         self.parameters.iter().any(|(name, _)| *name == "dryRun")
     }
 
+    pub fn is_watch(&self) -> bool {
+        self.parameters.iter().any(|(name, _)| *name == "watch")
+    }
+
     pub fn uri(&self) -> Result<String, Cause> {
         let mut uri = String::new();
         for segment in &self.segments {

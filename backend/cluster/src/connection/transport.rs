@@ -15,10 +15,11 @@ use kube::client::{Body, ConfigExt};
 use percent_encoding::percent_decode_str;
 use rustls::ClientConfig;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
+use tower_http::decompression::DecompressionLayer;
 
 use super::certificates::Facts;
-use super::failure::{self, ProxyError, unusable};
-use super::tls;
+use super::failure::{ProxyError, unusable};
+use super::{network, tls};
 use crate::error::Cause;
 
 pub(super) fn client(config: &kube::Config) -> Result<(kube::Client, Facts), Cause> {
@@ -64,7 +65,7 @@ fn split_login(proxy: &Uri) -> Result<(Uri, Option<(String, String)>), Cause> {
 
 fn blame<E: Error + 'static>(proxy: Uri) -> impl Fn(E) -> ProxyError + Clone {
     let address = proxy.to_string().trim_end_matches('/').to_owned();
-    move |error| ProxyError { address: address.clone(), reason: failure::innermost(&error) }
+    move |error| ProxyError { address: address.clone(), reason: network::of_proxy(&error) }
 }
 
 fn over<C>(connector: C, tls: ClientConfig, config: &kube::Config) -> Result<kube::Client, Cause>
@@ -84,6 +85,8 @@ where
         .build(https.enable_http1().wrap_connector(connector));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
+        // Asks for gzip, which an API server uses for replies of more than 128 KiB.
+        .layer(DecompressionLayer::new())
         .option_layer(config.auth_layer().map_err(unusable)?)
         .layer(config.extra_headers_layer().map_err(unusable)?)
         .map_err(BoxError::from)

@@ -1,7 +1,7 @@
 //! Gzip and tar, known by their content. Nothing is unpacked to disk.
 
 use std::cell::Cell;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 
 use flate2::read::MultiGzDecoder;
 
@@ -9,6 +9,7 @@ use super::error::{DumpError, MAX_BYTES};
 use super::layout::File;
 use super::reader::Reader;
 
+const GZIP: &[u8] = &[0x1f, 0x8b];
 const TAR_BLOCK: u64 = 512;
 /// Long names and attributes come before an entry, and are read whole.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
@@ -18,20 +19,34 @@ pub(super) fn read_any(file: &File, content: impl Read, reader: &mut Reader) -> 
     if start.starts_with(b"PK\x03\x04") {
         return Err(DumpError::unreadable(&file.shown, "it is a zip file: unpack it, or pack the dump as .tar.gz"));
     }
-    if !start.starts_with(&[0x1f, 0x8b]) {
+    if !start.starts_with(GZIP) {
         return read_unpacked(file, content, reader);
     }
-    // A first pass keeps nothing, so that a small file which unpacks to too much costs no memory.
     let mut packed = Vec::new();
     content.take(MAX_BYTES + 1).read_to_end(&mut packed).map_err(|error| DumpError::unreadable(&file.shown, error))?;
-    let unpack = || MultiGzDecoder::new(packed.as_slice());
-    if packed.len() as u64 > MAX_BYTES
-        || io::copy(&mut unpack().take(MAX_BYTES + 1), &mut io::sink()).map_err(|error| damaged(file, &error))?
-            > MAX_BYTES
+    if packed.len() as u64 > MAX_BYTES {
+        return Err(DumpError::TooLarge);
+    }
+    read_gzip(file, Cursor::new(packed), reader)
+}
+
+/// As `read_any`, for content that can be read twice, and so need not be held in memory.
+pub(super) fn read_stored(file: &File, mut content: impl Read + Seek, reader: &mut Reader) -> Result<(), DumpError> {
+    let (start, _) = peek(file, &mut content)?;
+    content.rewind().map_err(|error| damaged(file, &error))?;
+    if start.starts_with(GZIP) { read_gzip(file, content, reader) } else { read_any(file, content, reader) }
+}
+
+fn read_gzip(file: &File, mut packed: impl Read + Seek, reader: &mut Reader) -> Result<(), DumpError> {
+    let damaged = |error| damaged(file, &error);
+    // A first pass parses nothing, so that a file which is damaged or unpacks to too much is refused quickly.
+    if io::copy(&mut MultiGzDecoder::new(&mut packed).take(MAX_BYTES + 1), &mut io::sink()).map_err(damaged)?
+        > MAX_BYTES
     {
         return Err(DumpError::TooLarge);
     }
-    read_unpacked(file, unpack(), reader)
+    packed.rewind().map_err(damaged)?;
+    read_unpacked(file, MultiGzDecoder::new(packed), reader)
 }
 
 fn read_unpacked(file: &File, content: impl Read, reader: &mut Reader) -> Result<(), DumpError> {
@@ -73,6 +88,7 @@ fn read_tar(archive: &File, content: impl Read, reader: &mut Reader) -> Result<(
             reader.read(&file, &mut entry)?;
         } else if !kind.is_dir() && Reader::must_be_readable(&file) {
             reader.report(&file, "it is a link, and links in archives are not followed");
+            reader.require_room()?;
         }
         io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
         allowance.set(MAX_HEADER_BYTES);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use unstick_rules::graph::{Fetch, GroupKind, Listing};
-use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, Snapshot};
+use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, Registry, Snapshot};
 
 use super::error::Problem;
 use super::folders::{self, Folder, Home};
@@ -29,6 +29,8 @@ pub(super) struct Contents {
     /// The manifest, and the folder that it lies in.
     pub manifest: Option<(Manifest, Folder)>,
     pub files_read: BTreeSet<Vec<String>>,
+    /// The rules that the dump is read for.
+    pub registry: Registry,
 }
 
 impl Contents {
@@ -74,8 +76,10 @@ impl Contents {
         let workload = |home: &Home| if let Home::Workload(cluster) = home { Some(cluster.clone()) } else { None };
         let mut unmanaged: BTreeSet<ClusterRef> = objects.keys().chain(entries.keys()).filter_map(workload).collect();
         let folder = folder.unwrap_or_default();
-        let mut complete =
-            |home: &Home| Arc::new(self.complete(home, objects.remove(home), entries.remove(home), &folder));
+        let mut complete = |home: &Home| {
+            let inventory = self.complete(home, objects.remove(home), entries.remove(home), &folder);
+            Arc::new(inventory.read_for(&self.registry).identified_as(identities.get(&cluster(home)).cloned()))
+        };
         let mut workloads: BTreeMap<ClusterRef, Arc<Inventory>> = BTreeMap::new();
         let mut snapshots = Vec::new();
         let managements: Vec<Arc<Inventory>> = direct.iter().map(&mut complete).collect();
@@ -96,9 +100,10 @@ impl Contents {
             }
         }
 
+        let is_snapshot = time.is_some();
         let time = time.or_else(|| snapshots.iter().filter_map(|snapshot| snapshot.workload.newest_event()).max());
         let problem = |(place, file, reason)| Problem { cluster: cluster(&home(&place)), file, reason };
-        Dump { time, snapshots, identities, problems: self.problems.into_iter().map(problem).collect() }
+        Dump { time, is_snapshot, snapshots, identities, problems: self.problems.into_iter().map(problem).collect() }
     }
 
     fn homes(&mut self) -> BTreeMap<Folder, Home> {
@@ -181,6 +186,7 @@ fn no_folder(cluster: &ClusterRef) -> String {
 
 pub struct Dump {
     pub(super) time: Option<Timestamp>,
+    pub(super) is_snapshot: bool,
     pub(super) snapshots: Vec<Snapshot>,
     pub(super) identities: BTreeMap<ClusterRef, String>,
     pub(super) problems: Vec<Problem>,

@@ -15,6 +15,12 @@ pub enum DumpError {
     TooLarge,
     #[error("{file} is larger than {} MiB unpacked: split it, or use `unstick check --from`", .limit >> 20)]
     FileTooLarge { file: String, limit: u64 },
+    #[error(
+        "the dump has more objects than fit in {} MiB of memory: leave out kinds that Unstick does not read, raise \
+         the server's --upload-memory-mib, or use `unstick check --from`",
+        .limit >> 20
+    )]
+    TooManyObjects { limit: u64 },
     #[error("the archive has a path that leaves its folder: {0}")]
     LeavesFolder(String),
     #[error("these are several snapshots: check one at a time")]

@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 use unstick_rules::graph::Fetch;
 use unstick_rules::{ClusterRef, Coverage, Request};
 
@@ -61,11 +60,18 @@ fn of_either_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Fetch,
 
 impl Manifest {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, DumpError> {
-        let document: Value =
-            decode::documents(bytes).map_err(|error| DumpError::unreadable(file, error))?.pop().unwrap_or_default();
-        match document["format"].as_u64() {
-            Some(format) if format > FORMAT => Err(DumpError::NewerFormat(format)),
-            _ => serde_json::from_value(document).map_err(|_| DumpError::unreadable(file, "it is damaged")),
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        let text = decode::text(bytes);
+        let damaged = |error: serde_json::Error| match error.is_eof() {
+            true => DumpError::unreadable(file, "it ends too early, and may have been cut off"),
+            false => DumpError::unreadable(file, "it is damaged"),
+        };
+        match serde_json::from_str(&text).map_err(damaged)? {
+            Versioned { format } if format > FORMAT => Err(DumpError::NewerFormat(format)),
+            _ => serde_json::from_str(&text).map_err(damaged),
         }
     }
 }

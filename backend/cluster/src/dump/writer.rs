@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use tempfile::{NamedTempFile, TempDir};
 use unstick_rules::graph::{Fetch, GroupKind};
-use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, LogQuery};
+use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, LogQuery, Registry};
 
 use super::error::DumpError;
 use super::layout::{LOGS, WORKLOADS};
@@ -25,8 +25,14 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub fn add_object(&mut self, kind: &GroupKind, api_version: &str, json: &str) -> Result<(), Cause> {
-        let object = unstick_rules::for_snapshot(kind, api_version, json);
+    pub fn add_object(
+        &mut self,
+        registry: &Registry,
+        kind: &GroupKind,
+        api_version: &str,
+        json: &str,
+    ) -> Result<(), Cause> {
+        let object = registry.for_snapshot(kind, api_version, json);
         self.objects.push(object.ok_or(Cause::Garbled("an item is not an object"))?.to_string());
         Ok(())
     }

@@ -14,8 +14,8 @@ use super::file::{Chosen, Files, MAX_BYTES, text};
 use super::rebuild::{self, CLUSTER_FILES, Context, PROGRAMS, USER_FILES};
 use crate::decode;
 
-/// The context's name and settings, from `path`, or else the files in KUBECONFIG, or else ~/.kube/config.
-pub(crate) fn own_context(path: Option<&Path>, name: Option<&str>) -> Result<(String, kube::Config), KubeconfigError> {
+/// `path`, or else the files in KUBECONFIG, or else ~/.kube/config.
+pub(super) fn own_files(path: Option<&Path>) -> Result<Files, KubeconfigError> {
     let paths = path.map_or_else(usual_paths, |path| vec![path.to_owned()]);
     if paths.is_empty() {
         return Err(KubeconfigError::NotFound);
@@ -27,8 +27,12 @@ pub(crate) fn own_context(path: Option<&Path>, name: Option<&str>) -> Result<(St
         file.0.iter_mut().for_each(|document| resolve_paths(document, folder));
         files.0.append(&mut file.0);
     }
+    Ok(files)
+}
 
-    let mut chosen = files.choose(name)?;
+/// The context's name and settings.
+pub(crate) fn own_context(path: Option<&Path>, name: Option<&str>) -> Result<(String, kube::Config), KubeconfigError> {
+    let mut chosen = own_files(path)?.choose(name)?;
     inline_files(&mut chosen.cluster, CLUSTER_FILES)?;
     inline_files(&mut chosen.user, USER_FILES)?;
     let mut context = rebuild::allowed_fields(&chosen)?;

@@ -43,6 +43,11 @@ impl Kubeconfig {
         Files::parse(bytes)?.contexts()
     }
 
+    /// The contexts of `path`, or else of the files that kubectl would read.
+    pub fn local_contexts(path: Option<&std::path::Path>) -> Result<Vec<String>, KubeconfigError> {
+        local::own_files(path)?.contexts()
+    }
+
     /// Text that `parse` reads back.
     pub fn expose(&self) -> SecretString {
         self.0.document().to_string().into()

@@ -3,21 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
 use unstick_rules::graph::Fetch;
-use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, LogQuery, Snapshot};
+use unstick_rules::{ClusterRef, Coverage, Inventory, Kind, Registry, Snapshot};
 
-use super::list::{self, Listed, Source};
+use super::list::{Listed, Source};
 use super::observation::Observation;
+use super::round::Round;
 use super::secrets::Secrets;
-use crate::connection::{Call, Discovery, Target};
+use crate::connection::Discovery;
 use crate::error::Cause;
 use crate::limits::Slot;
 use crate::{Connection, Limits, SnapshotWriter};
 
 const REQUESTS_AT_ONCE: usize = 4;
-/// The API cannot give a log's last bytes, only its last lines. These are then cut to size.
-const LOG_LINES: u32 = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pace {
@@ -35,6 +33,8 @@ pub(super) struct Collector {
     source: Option<Source>,
     /// Why nothing more is asked of the server.
     lost: Option<String>,
+    /// Whether the server has given any list.
+    has_listed: bool,
     identity: Option<String>,
     asked: BTreeSet<Fetch>,
     inventory: Inventory,
@@ -42,7 +42,13 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub fn new(cluster: ClusterRef, slot: Slot, limits: &Limits, writer: Option<SnapshotWriter>) -> Self {
+    pub fn new(
+        cluster: ClusterRef,
+        slot: Slot,
+        limits: &Limits,
+        registry: &Registry,
+        writer: Option<SnapshotWriter>,
+    ) -> Self {
         Self {
             cluster,
             slot,
@@ -51,16 +57,17 @@ impl Collector {
             connection: None,
             source: None,
             lost: None,
+            has_listed: false,
             identity: None,
             asked: BTreeSet::new(),
-            inventory: Inventory::live(),
+            inventory: Inventory::live().read_for(registry),
             secrets: Secrets::default(),
         }
     }
 
     /// Leaves alone whatever lies outside these namespaces.
     pub fn confine_to(&mut self, namespaces: Vec<String>) {
-        self.inventory = Inventory::live().confined_to(namespaces);
+        self.inventory = std::mem::take(&mut self.inventory).confined_to(namespaces);
     }
 
     /// The first request. If it fails there are no others.
@@ -75,11 +82,12 @@ impl Collector {
                 // The namespaces are not the cluster, and must not be taken for it.
                 let identity = identity.filter(|_| self.inventory.namespaces().is_empty());
                 let (page_size, records) = (self.page_size, self.writer.is_some());
-                self.source = Some(Source { connection, discovery: Discovery::default(), page_size, records });
+                let (discovery, registry) = (Discovery::default(), self.inventory.registry().clone());
+                self.source = Some(Source { connection, discovery, page_size, records, registry });
                 self.identity = identity;
             }
             Err(reason) => {
-                self.inventory = Inventory::unreachable(reason.clone());
+                self.inventory = Inventory::unreachable(reason.clone()).read_for(self.inventory.registry());
                 self.secrets = Secrets::unreachable(reason.clone());
                 self.lost = Some(reason);
             }
@@ -104,29 +112,24 @@ impl Collector {
             // A log comes from a node, which may hang, so no log waits for another.
             let (together, alone): (Vec<_>, Vec<_>) =
                 round.into_iter().partition(|request| pace == Pace::SideBySide || matches!(request, Fetch::Log(_)));
-            for batch in alone.into_iter().map(|request| vec![request]).chain([together]) {
-                self.fetch(batch).await;
-            }
+            self.fetch(alone, 1).await;
+            self.fetch(together, REQUESTS_AT_ONCE).await;
         }
     }
 
-    async fn fetch(&mut self, batch: Vec<Fetch>) {
+    async fn fetch(&mut self, batch: Vec<Fetch>, at_once: usize) {
         let Some(source) = self.source.as_ref().filter(|_| !batch.is_empty()) else { return };
         if let Some(reason) = self.lost.clone() {
             return batch.into_iter().for_each(|request| self.keep(request, Err(reason.clone())));
         }
-        let fetches = stream::iter(batch).map(|request| async move {
-            let outcome = match &request {
-                Fetch::List(query) => list::fetch(source, query).await,
-                Fetch::Kinds(group) => list::kinds(source, group).await.map(Some),
-                Fetch::Log(log) => fetch_log(source, log).await.map(Some),
-            };
-            (request, outcome)
-        });
-        let outcomes: Vec<_> = self.slot.wait(fetches.buffer_unordered(REQUESTS_AT_ONCE).collect()).await;
+        let Round { outcomes, given_up, has_listed } =
+            Round::run(source, &mut self.slot, batch, at_once, self.has_listed).await;
+        self.has_listed = has_listed;
 
-        let no_reply = |cause: &Cause| matches!(cause, Cause::Refused | Cause::Silent(_) | Cause::Unreachable(_));
-        if outcomes.iter().any(|(_, outcome)| outcome.as_ref().is_err_and(no_reply)) {
+        let no_reply = |cause: &Cause| cause.is_timeout() || matches!(cause, Cause::Refused | Cause::Unreachable(_));
+        if let Some(cause) = given_up.filter(|_| !has_listed) {
+            self.lost = Some(cause.during("list anything").to_string());
+        } else if outcomes.iter().any(|(_, outcome)| outcome.as_ref().is_err_and(no_reply)) {
             self.lost = self.slot.knock(answers(&source.connection)).await.err();
         }
         for (request, outcome) in outcomes {
@@ -163,7 +166,7 @@ impl Collector {
 
     /// Without `management`, the cluster is its own.
     pub fn finish(self, management: Option<Arc<Inventory>>) -> Observation {
-        let workload = Arc::new(self.inventory);
+        let workload = Arc::new(self.inventory.identified_as(self.identity.clone()));
         let management = management.unwrap_or_else(|| workload.clone());
         Observation {
             snapshot: Snapshot { cluster: self.cluster, management, workload },
@@ -182,20 +185,6 @@ async fn answers(connection: &Connection) -> Result<Option<String>, String> {
         Err(error) if error.cause.code() == Some(403) => Ok(None),
         Err(error) => Err(error.to_string()),
     }
-}
-
-async fn fetch_log(source: &Source, log: &LogQuery) -> Result<Listed, Cause> {
-    let target = Target::collection("v1", Some(&log.namespace), "pods").join(&log.pod).join("log");
-    let target = target.with("container", Some(&log.container)).with("tailLines", Some(LOG_LINES));
-    // A line's own stamp may lack the year, and an old error is not today's cause.
-    let target = target.with("timestamps", Some(true));
-    let text = source.connection.tail(&Call { accept: "*/*", ..Call::get(target) }).await?;
-    let mut listed = Listed::new(source.records);
-    if let Some(recording) = &mut listed.recording {
-        recording.add_log(log, &text);
-    }
-    listed.inventory.insert_log(log.clone(), &text);
-    Ok(listed)
 }
 
 fn attempt(request: &Fetch) -> String {

@@ -6,13 +6,14 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use unstick_rules::graph::{GroupKind, Listing};
-use unstick_rules::{ClusterRef, Inventory, Kind};
+use unstick_rules::{ClusterRef, Inventory, Kind, Registry};
 
+use super::pages::Pages;
 use super::secrets;
-use crate::Connection;
-use crate::connection::{Call, Discovery, JSON, Target};
+use crate::connection::{Discovery, JSON, Target};
 use crate::dump::Recording;
 use crate::error::Cause;
+use crate::{Connection, decode};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const MAX_PASSES: u32 = 4;
@@ -110,7 +111,7 @@ async fn in_a_known_version(source: &Source, listing: &Listing, kind: Kind) -> R
     }
 }
 
-/// Starts again when the continue token expires.
+/// Starts again when the continue token expires, and the server offers no other.
 async fn passes(source: &Source, listing: &Listing, collection: Collection<'_>) -> Result<Listed, Cause> {
     for _ in 1..MAX_PASSES {
         match pass(source, listing, collection).await {
@@ -123,18 +124,19 @@ async fn passes(source: &Source, listing: &Listing, collection: Collection<'_>) 
 
 async fn pass(source: &Source, listing: &Listing, collection: Collection<'_>) -> Result<Listed, Cause> {
     let Collection { api_version, namespace, plural } = collection;
-    let first = Target::collection(api_version, namespace, plural)
+    let target = Target::collection(api_version, namespace, plural)
         .with("labelSelector", listing.labels.as_ref())
-        .with("fieldSelector", listing.fields.as_ref())
-        .with("limit", Some(source.page_size));
+        .with("fieldSelector", listing.fields.as_ref());
     let accept = if listing.metadata_only { METADATA_ONLY } else { JSON };
-    let mut listed = Listed::new(source.records);
-    let mut token = None;
+    let mut listed = Listed { inventory: Inventory::live().read_for(&source.registry), ..Listed::new(source.records) };
+    let (mut pages, mut token) = (Pages::new(&source.connection, target, accept, source.page_size), None);
     for _ in 0..MAX_PAGES {
-        let call = Call { accept, ..Call::get(first.clone().with("continue", token.as_ref())) };
-        let bytes = source.connection.bytes(&call).await?;
+        let bytes = pages.fetch(token.clone()).await?;
         let page: Page = serde_json::from_slice(&bytes).map_err(|_| Cause::Garbled("it is not a list"))?;
         for item in page.items.into_iter().flatten().map(RawValue::get) {
+            if !decode::fits(item) {
+                return Err(Cause::Unusable(format!("a {} could not be read: {}", listing.kind, decode::TOO_LARGE)));
+            }
             if listing.kind == Kind::Secret.open() {
                 // The clusters' CA keys have the same type, and go no further than this.
                 let Some((cluster, kubeconfig)) = secrets::kubeconfig_in(item) else { continue };
@@ -142,7 +144,7 @@ async fn pass(source: &Source, listing: &Listing, collection: Collection<'_>) ->
             }
             let _makes_its_kind_blind = listed.inventory.add(&listing.kind, api_version, item);
             if let Some(recording) = &mut listed.recording {
-                recording.add_object(&listing.kind, api_version, item)?;
+                recording.add_object(&source.registry, &listing.kind, api_version, item)?;
             }
         }
         match page.metadata.next.filter(|next| !next.is_empty()) {
@@ -161,4 +163,5 @@ pub(super) struct Source {
     pub page_size: u32,
     /// Whether objects are wanted for a snapshot too.
     pub records: bool,
+    pub registry: Registry,
 }

@@ -3,6 +3,8 @@
 mod collector;
 mod list;
 mod observation;
+mod pages;
+mod round;
 mod secrets;
 
 use std::collections::BTreeMap;
@@ -12,7 +14,7 @@ use futures::future::Either;
 use futures::stream::{self, FuturesUnordered, Stream, StreamExt};
 use tokio_util::task::AbortOnDropHandle;
 use unstick_rules::graph::Fetch;
-use unstick_rules::{ClusterRef, Inventory, Kind, Settings, Snapshot};
+use unstick_rules::{ClusterRef, Inventory, Kind, Registry, Selector, Settings, Snapshot};
 
 use self::collector::{Collector, Pace};
 use self::secrets::Access;
@@ -41,6 +43,8 @@ pub struct ScopedScan {
     scan: Scan,
     namespaces: Vec<String>,
     wanted: Box<dyn Fn(&ClusterRef) -> bool + Send>,
+    selector: Selector,
+    registry: Registry,
     writer: Option<SnapshotWriter>,
     reads_whole_trees: bool,
 }
@@ -74,7 +78,15 @@ impl Scan {
 
     /// Looks only at the Clusters of these namespaces, for which rights in them are enough. None means all.
     pub fn within(self, namespaces: Vec<String>) -> ScopedScan {
-        ScopedScan { scan: self, namespaces, wanted: Box::new(|_| true), writer: None, reads_whole_trees: false }
+        ScopedScan {
+            scan: self,
+            namespaces,
+            wanted: Box::new(|_| true),
+            selector: Selector::default(),
+            registry: Registry::default(),
+            writer: None,
+            reads_whole_trees: false,
+        }
     }
 }
 
@@ -82,6 +94,16 @@ impl ScopedScan {
     /// Leaves alone the workload clusters that are not `wanted`.
     pub fn wanting(self, wanted: impl Fn(&ClusterRef) -> bool + Send + 'static) -> Self {
         Self { wanted: Box::new(wanted), ..self }
+    }
+
+    /// Leaves alone the workload clusters whose Clusters lack these labels.
+    pub fn labelled(self, selector: Selector) -> Self {
+        Self { selector, ..self }
+    }
+
+    /// Also fetches what the users' rules of `registry` read. Its snapshots are then judged by those rules too.
+    pub fn with_rules(self, registry: &Registry) -> Self {
+        Self { registry: registry.clone(), ..self }
     }
 
     /// Gives all that it fetches to `writer`.
@@ -100,13 +122,14 @@ impl ScopedScan {
     }
 
     async fn begin(self) -> stream::BoxStream<'static, Observation> {
-        let Self { mut scan, namespaces, wanted, writer, reads_whole_trees } = self;
+        let Self { mut scan, namespaces, wanted, selector, registry, writer, reads_whole_trees } = self;
         let only = scan.only.clone();
         let own_name = only.clone().filter(|only| only.namespace.is_none());
         let own = own_name.unwrap_or_else(|| ClusterRef { namespace: None, name: scan.name.clone() });
         let includes_own = only.as_ref().is_none_or(|only| *only == own);
 
-        let mut collector = Collector::new(own.clone(), scan.limits.slot().await, &scan.limits, writer.clone());
+        let mut collector =
+            Collector::new(own.clone(), scan.limits.slot().await, &scan.limits, &registry, writer.clone());
         collector.confine_to(namespaces);
         collector.reach(Ok(scan.connection.clone())).await;
         let settings = &scan.settings;
@@ -125,7 +148,7 @@ impl ScopedScan {
             Some(_) if includes_own => Vec::new(),
             Some(only) => vec![only.clone()],
         };
-        clusters.retain(&wanted);
+        clusters.retain(|cluster| wanted(cluster) && collector.inventory().is_selected(cluster, &selector));
         // Secrets are the longest list, so they start first and the others run beside them.
         let secrets = match unstick_rules::kubeconfig_secrets(only.as_ref()) {
             _ if clusters.is_empty() => Vec::new(),
@@ -190,10 +213,11 @@ impl Fleet {
         }
     }
 
-    async fn observe(self: Arc<Self>, cluster: ClusterRef, access: Access, mut slot: Slot) -> Observation {
+    async fn observe(self: Arc<Self>, cluster: ClusterRef, access: Access, slot: Slot) -> Observation {
         let Scan { connection: management, only, settings, limits, .. } = &self.scan;
-        let connection = slot.wait(access.open(&cluster, management, limits)).await;
-        let mut collector = Collector::new(cluster.clone(), slot, limits, self.writer.clone());
+        let connection = access.open(&cluster, management, limits).await;
+        let mut collector =
+            Collector::new(cluster.clone(), slot, limits, self.management.registry(), self.writer.clone());
         collector.reach(connection).await;
         let next = |seen: &Inventory| {
             unstick_rules::workload_fetches(&cluster, &self.management, seen, settings, only.is_some())

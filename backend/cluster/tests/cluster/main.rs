@@ -8,6 +8,8 @@ mod kubeconfig;
 mod layouts;
 mod mutation;
 mod peers;
+mod poor_links;
 mod scan;
 mod steps;
 mod support;
+mod watch;

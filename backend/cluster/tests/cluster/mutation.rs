@@ -7,6 +7,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use secrecy::ExposeSecret;
 use unstick_cluster::{Connection, Dump, DumpError, Kubeconfig, decode};
+use unstick_rules::Kind;
 
 use crate::support::*;
 
@@ -140,6 +141,28 @@ async fn kubeconfigs_are_refused_or_rebuilt_for_good() {
 fn objects_survive() {
     assert!(MANAGEMENT.contains("planted-vcenter"));
     fuzz_dumps("a.yaml", &[MANAGEMENT.as_bytes(), WORKLOAD.as_bytes(), json(MANAGEMENT).as_bytes()], <[u8]>::to_vec);
+}
+
+/// Dumps are read as streams, and other files whole.
+#[test]
+fn the_two_decoders_agree_on_what_is_valid_and_on_the_objects() {
+    let node = |name| format!("apiVersion: v1\nkind: Node\nmetadata:\n  name: {name}\nnote: |\n  text\n");
+    let yaml = format!("# a\n---\n{}---\n{}...\n---\n{}", node("a"), node("b"), node("c"));
+    let json = [json(&node("a")), json(&node("b"))].join("\n");
+    fuzz(&[yaml.as_bytes(), json.as_bytes(), &encodings(&yaml)[2].1], |bytes| {
+        match (decode::documents(bytes), Dump::from_bytes("a.yaml", bytes)) {
+            (Ok(documents), Ok(dump)) if dump.problems().is_empty() => {
+                let read = dump.snapshots().next().unwrap().workload;
+                for node in documents.iter().filter(|it| it["kind"] == "Node" && it["apiVersion"] == "v1") {
+                    let name = node["metadata"]["name"].as_str().unwrap();
+                    assert!(read.graph().get(&Kind::Node.open(), "", name).is_some(), "{name} was dropped");
+                }
+            }
+            (Ok(_), Err(error)) => assert!(!error.to_string().contains("it is not valid"), "{error}"),
+            (Err(error), Ok(_)) => panic!("the stream takes what is refused whole: {error}"),
+            _ => {}
+        }
+    });
 }
 
 #[test]

@@ -12,7 +12,7 @@ use unstick_rules::{ClusterRef, ClusterReport, Settings};
 use crate::peers::{Identity, P256, Peer};
 use crate::support::*;
 
-fn scan_within(kubeconfig: &str, limits: Limits) -> Scan {
+pub fn scan_within(kubeconfig: &str, limits: Limits) -> Scan {
     let connection = connect_within(kubeconfig, &limits);
     Scan {
         name: "site".into(),
@@ -24,7 +24,7 @@ fn scan_within(kubeconfig: &str, limits: Limits) -> Scan {
     }
 }
 
-fn scan(kubeconfig: &str) -> Scan {
+pub fn scan(kubeconfig: &str) -> Scan {
     scan_within(kubeconfig, limits())
 }
 
@@ -38,17 +38,17 @@ fn retail(name: &str) -> ClusterRef {
     ClusterRef { namespace: Some("retail".into()), name: name.into() }
 }
 
-async fn observe(scan: Scan) -> Vec<Observation> {
+pub async fn observe(scan: Scan) -> Vec<Observation> {
     scan.run().collect().await
 }
 
-async fn check(scan: Scan) -> Vec<ClusterReport> {
+pub async fn check(scan: Scan) -> Vec<ClusterReport> {
     let mut reports: Vec<_> = observe(scan).await.iter().map(|seen| report(&seen.snapshot, Timestamp::now())).collect();
     reports.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     reports
 }
 
-fn requests(proxy: &FaultyProxy, part: &str) -> Vec<String> {
+pub fn requests(proxy: &FaultyProxy, part: &str) -> Vec<String> {
     proxy.requests().into_iter().map(|seen| seen.uri).filter(|uri| uri.contains(part)).collect()
 }
 

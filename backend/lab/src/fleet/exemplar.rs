@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::Member;
 use crate::infra::pki;
@@ -112,10 +113,15 @@ fn add_secrets(scope: &mut Scope) {
         let content = json!({
             "metadata": { "labels": { CLUSTER_NAME: NAME } },
             "type": "cluster.x-k8s.io/secret",
-            "data": { key: pki::base64("x".repeat(3_000)) },
+            "data": { key: pki::base64(key_material(&name)) },
         });
         scope.management.insert(native("Secret", NAMESPACE, &name, scope.now, &content));
     }
+}
+
+/// 3 KB that compress as badly as the PEM of real keys does.
+fn key_material(seed: &str) -> String {
+    pki::base64(Vec::from_iter((0..70).flat_map(|block| Sha256::digest(format!("{seed} {block}")))))
 }
 
 /// A class gains variables and patches, as a real one has. Other kinds gain managed fields.

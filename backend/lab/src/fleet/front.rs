@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::infra::https::{self, Listener, Reply};
+use crate::infra::link::Link;
 use crate::infra::pki;
 use crate::infra::runtime::lock;
 use crate::objects::Json;
@@ -23,6 +24,7 @@ pub struct Recorded {
     /// Path and query.
     pub uri: String,
     pub accept: String,
+    pub accept_encoding: String,
 }
 
 #[derive(Default)]
@@ -30,17 +32,19 @@ pub struct Switches {
     pub recording: Mutex<Option<Vec<Recorded>>>,
     pub replies: Mutex<Option<BTreeMap<Recorded, Reply>>>,
     pub tenth_silent: Mutex<bool>,
+    pub link: Link,
 }
 
 /// `member` is the workload cluster's number, or none for the management cluster.
 pub fn open(behind: u16, member: Option<usize>, switches: Arc<Switches>) -> Listener {
-    https::serve(move |request| answer(request, behind, member, switches.clone()))
+    https::serve_over(switches.link.clone(), move |request| answer(request, behind, member, switches.clone()))
 }
 
 async fn answer(request: Request<Bytes>, behind: u16, member: Option<usize>, switches: Arc<Switches>) -> Result<Reply> {
     let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let (uri, accept) = (request.uri().to_string(), header(header::ACCEPT).to_owned());
-    let asked = Recorded { server: pki::url(behind), is_management: member.is_none(), uri, accept };
+    let accept_encoding = header(header::ACCEPT_ENCODING).to_owned();
+    let asked = Recorded { server: pki::url(behind), is_management: member.is_none(), uri, accept, accept_encoding };
     if let Some(recording) = &mut *lock(&switches.recording) {
         let server = member.map_or(asked.server.clone(), |_| format!("https://{}", header(header::HOST)));
         recording.push(Recorded { server, ..asked.clone() });

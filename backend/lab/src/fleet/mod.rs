@@ -22,7 +22,7 @@ use crate::infra::lease::Role;
 use crate::infra::pki::{self, PKI};
 use crate::infra::runtime::{self, lock};
 use crate::objects::{CLUSTER_NAME, Json, POOL_NAME, namespace};
-use crate::{Fault, Server, Version, kinds, provider, scenario};
+use crate::{Fault, Link, Relay, Server, Version, kinds, provider, scenario};
 
 const CLUSTERS_IN_A_NAMESPACE: usize = 10;
 /// One cluster in twenty has a fault.
@@ -34,6 +34,8 @@ pub struct Fleet {
     pub members: Vec<Member>,
     /// How many objects the management cluster holds, by plural.
     pub counts: BTreeMap<String, usize>,
+    /// Leads to the management cluster over the link, and lets watches through.
+    pub management_relay: Relay,
     management_front: Listener,
     switches: Arc<Switches>,
     /// A Machine of each cluster that can be stranded, as it is while healthy.
@@ -84,12 +86,27 @@ impl Fleet {
         });
         stream::iter(batches).buffer_unordered(4).count().await;
         let management_front = front::open(management.port(), None, switches.clone());
-        Self { management, members, counts, management_front, switches, strandable, _workload: workload }
+        let management_relay = Relay::before(&management, &switches.link);
+        Self {
+            management,
+            members,
+            counts,
+            management_relay,
+            management_front,
+            switches,
+            strandable,
+            _workload: workload,
+        }
     }
 
     /// Leads to the management cluster through a front, so that recording and replaying cover it too.
     pub fn fronted_kubeconfig(&self) -> String {
         pki::admin_kubeconfig("lab", self.management_front.port)
+    }
+
+    /// The network before every front, and before `management_relay`.
+    pub fn link(&self) -> &Link {
+        &self.switches.link
     }
 
     /// The PEM of the authority, and that of the admin's certificate and key.

@@ -130,6 +130,12 @@ pub async fn read(prefixes: impl IntoIterator<Item = String>) -> Vec<Entry> {
         .collect()
 }
 
+/// Forgets every revision but the present one.
+pub async fn compact() {
+    let revision = Transaction::default().send().await["header"]["revision"].take();
+    call(&shared().await.url, "kv/compaction", json!({ "revision": revision })).await.expect("etcd compacts");
+}
+
 /// Notifies once the watch stands, and after each change under `prefix`.
 pub fn watch(prefix: &str, changed: Arc<Notify>) -> Task {
     let body = json!({ "create_request": range(prefix) });

@@ -14,10 +14,12 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{NamedGroup, ServerConfig};
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use super::link::Link;
 use super::pki::{self, PKI};
 use super::ports;
 use super::runtime::{self, PATIENCE, Task};
@@ -59,31 +61,64 @@ pub fn serve<F>(handler: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static) -
 where
     F: Future<Output = Result<Reply>> + Send + 'static,
 {
+    let handler = Arc::new(handler);
+    accept(move |client| {
+        let handler = handler.clone();
+        async move {
+            client.set_nodelay(true)?;
+            answer(client, handler).await
+        }
+    })
+}
+
+/// As [`serve`], at the far end of a link.
+pub fn serve_over<F>(link: Link, handler: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static) -> Listener
+where
+    F: Future<Output = Result<Reply>> + Send + 'static,
+{
+    let handler = Arc::new(handler);
+    accept(move |client| {
+        let (near, far) = tokio::io::duplex(64 << 10);
+        let (carrying, answering) = (link.clone().carry(client, near), answer(far, handler.clone()));
+        async move { tokio::join!(carrying, answering).1 }
+    })
+}
+
+/// Gives each connection to a new port to `handle`.
+pub fn accept<F>(handle: impl Fn(TcpStream) -> F + Send + 'static) -> Listener
+where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
     let (listener, port) = ports::listen();
     listener.set_nonblocking(true).expect("a non-blocking socket");
-    let handler = Arc::new(handler);
     let task = runtime::spawn(async move {
         let listener = TcpListener::from_std(listener).expect("a listener");
         let mut connections = JoinSet::new();
         while let Ok((stream, _)) = listener.accept().await {
             while connections.try_join_next().is_some() {}
-            let handler = handler.clone();
-            let service = service_fn(move |request: Request<Incoming>| {
-                let handler = handler.clone();
-                async move {
-                    let (head, body) = request.into_parts();
-                    let request = Request::from_parts(head, body.collect().await?.to_bytes());
-                    anyhow::Ok(handler(request).await?.map(Full::new))
-                }
-            });
-            connections.spawn(async move {
-                stream.set_nodelay(true)?;
-                let stream = TokioIo::new(ACCEPTOR.accept(stream).await?);
-                anyhow::Ok(http1::Builder::new().serve_connection(stream, service).await?)
-            });
+            connections.spawn(handle(stream));
         }
     });
     Listener { port, _task: task }
+}
+
+async fn answer<F>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    handler: Arc<impl Fn(Request<Bytes>) -> F>,
+) -> Result<()>
+where
+    F: Future<Output = Result<Reply>>,
+{
+    let service = service_fn(move |request: Request<Incoming>| {
+        let handler = handler.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let request = Request::from_parts(head, body.collect().await?.to_bytes());
+            anyhow::Ok(handler(request).await?.map(Full::new))
+        }
+    });
+    let stream = TokioIo::new(ACCEPTOR.accept(stream).await?);
+    Ok(http1::Builder::new().serve_connection(stream, service).await?)
 }
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {

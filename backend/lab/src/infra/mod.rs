@@ -6,6 +6,7 @@ pub mod crds;
 pub mod etcd;
 pub mod https;
 pub mod lease;
+pub mod link;
 pub mod pki;
 pub mod ports;
 pub mod process;

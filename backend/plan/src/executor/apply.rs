@@ -18,11 +18,11 @@ impl Transition<'_> {
         let mut closed = survey.closed;
         closed.retain(|closed| !(closed.gate.is_waivable() && self.state.waived.contains(&closed.gate)));
         let is_partly_blind = closed.iter().any(|closed| closed.gate == Gate::BlindSpot);
-        let changed = match survey.is_still_the_plan {
-            Ok(true) => None,
+        let changed = match survey.difference {
+            Ok(None) => None,
             // A plan that was made from a part of the data differs for that reason alone.
-            Ok(false) if is_partly_blind => return self.handle(Obstacle::Held(closed)),
-            Ok(false) => Some("the cluster has changed, and the plan would now be another".to_owned()),
+            Ok(Some(_)) if is_partly_blind => return self.handle(Obstacle::Held(closed)),
+            Ok(Some(how)) => Some(format!("the cluster has changed, and the plan would now be another: {how}")),
             Err(blind @ NoPlan::Blind(_)) => return self.handle(Obstacle::Retryable(blind.to_string())),
             Err(refusal) => Some(refusal.to_string()),
         };

@@ -79,8 +79,9 @@ pub enum Withdrawal {
 /// What a fresh reading of the cluster shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Survey {
-    /// Whether the approved plan [covers](crate::Plan::covers) the one that would be made now, or why none would.
-    pub is_still_the_plan: Result<bool, NoPlan>,
+    /// How the plan that would be made now differs, unless the approved one [covers](crate::Plan::covers) it. The error
+    /// says why none would be made.
+    pub difference: Result<Option<String>, NoPlan>,
     /// The gates that the cluster's state has closed.
     pub closed: Vec<ClosedGate>,
 }

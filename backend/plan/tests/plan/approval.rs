@@ -1,7 +1,7 @@
 //! An approval covers what a plan does, and not how it is worded.
 
-use serde_json::json;
-use unstick_plan::{Cure, Plan};
+use serde_json::{Value, json};
+use unstick_plan::{Action, Cure, Guard, Path, Plan};
 
 use crate::plans::{class_copy, patch, plan};
 
@@ -16,23 +16,52 @@ fn a_reworded_plan_is_the_same_plan() {
     assert!(approved.covers(&fresh, 0, false));
 }
 
+/// The same patch, worked out for a Cluster that has another value where the patch relies on it.
+fn relying_on(name: &str, value: Value) -> Plan {
+    let mut step = patch("Cluster", "new");
+    let Action::Patch(edit) = &mut step.action else { unreachable!() };
+    edit.guards = vec![Guard { path: Path::fields(&["spec", name]), value: Some(value) }];
+    plan(vec![step])
+}
+
 #[test]
-fn a_plan_that_does_anything_else_is_another_plan() {
-    let changes: [fn(&mut Plan); 7] = [
-        |plan| plan.steps[2] = patch("Cluster", "other"),
-        |plan| plan.steps.push(patch("Machine", "new")),
-        |plan| plan.effects.replaces_nodes = 2,
-        |plan| plan.way_back.possible = false,
-        |plan| plan.managed_by = Some("Flux".to_owned()),
-        |plan| plan.goal["revisions"] = json!({ "md-0": "other" }),
-        |plan| plan.goal["consequences"] = json!([{ "type": "poolDeleted", "pool": "pool md-0" }]),
+fn a_plan_that_does_anything_else_is_another_plan_and_says_what() {
+    type Change = fn(&mut Plan);
+    let changes: [(Change, &str); 8] = [
+        (
+            |plan| plan.steps[2] = patch("Cluster", "other"),
+            "it would set `spec.value` of Cluster shop to another value",
+        ),
+        (|plan| plan.steps.push(patch("Machine", "new")), "it would now change Machine shop"),
+        (|plan| drop(plan.steps.remove(0)), "it would no longer create ClusterClass shop"),
+        (|plan| plan.effects.replaces_nodes = 2, "it would replace 2 nodes instead of 1"),
+        (|plan| plan.way_back.possible = false, "it could no longer be rolled back"),
+        (|plan| plan.managed_by = Some("Flux".to_owned()), "Flux now manages what it changes"),
+        (
+            |plan| plan.goal["revisions"] = json!({ "md-0": "other" }),
+            "a value that it depends on is no longer the same",
+        ),
+        (
+            |plan| plan.goal["consequences"] = json!([{ "type": "poolDeleted", "pool": "pool md-0" }]),
+            "now pool md-0 is deleted",
+        ),
     ];
-    for change in changes {
+    for (change, difference) in changes {
         let (approved, mut fresh) = (class_copy(), class_copy());
         change(&mut fresh);
         assert_ne!(approved.hash(), fresh.hash());
         assert!(!approved.covers(&fresh, 0, false), "{fresh:?}");
+        assert_eq!(approved.describe_difference(&fresh, 0), difference);
     }
+}
+
+#[test]
+fn a_difference_quotes_the_values_that_changed_and_no_credential() {
+    let difference = |name, was, is| relying_on(name, was).describe_difference(&relying_on(name, is), 0);
+    assert_eq!(difference("replicas", json!(2), json!(5)), "`spec.replicas` of Cluster shop was 2 and is now 5");
+    assert_eq!(difference("pools", json!(["a"]), json!(["b"])), "`spec.pools` of Cluster shop has changed");
+    let secret = difference("password", json!("hunter2"), json!("hunter3"));
+    assert!(!secret.is_empty() && !secret.contains("hunter"), "{secret}");
 }
 
 #[test]

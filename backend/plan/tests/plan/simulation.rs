@@ -260,12 +260,12 @@ impl Host for Simulation<'_> {
 
     async fn survey(&mut self, execution: &Execution) -> Result<Survey, StepError> {
         self.request().await?;
-        let is_still_the_plan =
-            if self.is_applied() { Err(NoPlan::Gone) } else { Ok(!self.has(Adversity::PlanChanged)) };
+        let change = self.has(Adversity::PlanChanged).then(|| "it would replace more nodes".to_owned());
+        let difference = if self.is_applied() { Err(NoPlan::Gone) } else { Ok(change) };
         let may_pass = !self.has(Adversity::Unhealthy) || self.is_waived || execution.has_moved_cluster(&self.job.plan);
-        self.was_told_of_same_plan = is_still_the_plan == Ok(true) && may_pass;
+        self.was_told_of_same_plan = difference == Ok(None) && may_pass;
         let closed = self.has(Adversity::Unhealthy).then(|| Gate::Etcd.closed("no quorum"));
-        Ok(Survey { is_still_the_plan, closed: closed.into_iter().collect() })
+        Ok(Survey { difference, closed: closed.into_iter().collect() })
     }
 
     async fn dry_run(&mut self, _: usize) -> Result<(), StepError> {

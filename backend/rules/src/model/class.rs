@@ -46,6 +46,8 @@ fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
 impl Class {
     /// The annotation with which a copy that pins kubelet args names the class that it was made from.
     pub const ORIGIN: &str = "unstick.io/origin";
+    /// The annotation with which a class or a Cluster has TKG choose a release, among those that it selects.
+    pub const RESOLVE_RELEASE: &str = "run.tanzu.vmware.com/resolve-tkr";
 
     pub fn origin(&self) -> Option<&str> {
         self.meta.annotation(Self::ORIGIN)
@@ -63,13 +65,40 @@ impl Class {
         patchable(&self.meta, &self.api_version, Kind::ClusterClass, self.spec())
     }
 
+    /// The object with the variables of its status, which reads as the same class.
+    pub fn with_variables(&self) -> Value {
+        let mut object = self.object();
+        object["status"]["variables"] = self.discovered.as_deref().cloned().unwrap_or_default();
+        object
+    }
+
     pub fn patches(&self) -> impl Iterator<Item = &Value> {
         items(self.part("patches"))
+    }
+
+    /// The only versions that its Clusters may have, the oldest first. None means any.
+    pub fn kubernetes_versions(&self) -> impl Iterator<Item = &str> {
+        items(self.part("kubernetesVersions")).filter_map(Value::as_str)
+    }
+
+    /// The runtime extension that plans the steps of its Clusters' upgrades.
+    pub fn upgrade_planner(&self) -> Option<&str> {
+        self.part("upgrade")?["external"]["generateUpgradePlanExtension"].as_str().filter(|name| !name.is_empty())
+    }
+
+    /// Whether Cluster API takes its Clusters through several minor versions in one upgrade.
+    pub fn chains_upgrades(&self) -> bool {
+        self.kubernetes_versions().next().is_some() || self.upgrade_planner().is_some()
     }
 
     /// Whether a runtime extension renders it.
     pub fn has_extension(&self) -> bool {
         self.patches().any(|patch| patch["external"].is_object())
+    }
+
+    /// Whether TKG's runtime extension renders it.
+    pub fn is_rendered_by_tkg(&self) -> bool {
+        self.has_extension() && self.meta.annotations.contains_key(Self::RESOLVE_RELEASE)
     }
 
     /// The ExtensionConfigs of its runtime extensions. A handler's name ends with that of its own.
@@ -103,6 +132,17 @@ impl Class {
         let is_from = |definition: &Value| from.is_empty() || definition["from"].as_str().unwrap_or("inline") == from;
         let (_, definition) = self.definitions().find(|(name, definition)| *name == variable && is_from(definition))?;
         Some(&definition["schema"]["openAPIV3Schema"])
+    }
+
+    pub fn has_worker_class(&self, name: &str) -> bool {
+        items(self.part("workers").and_then(|workers| workers.get("machineDeployments")))
+            .any(|own| own["class"] == name)
+    }
+
+    /// The kind of the template of its `infrastructure` or its `controlPlane`.
+    pub fn template_kind(&self, part: &str) -> Option<&str> {
+        let part = self.part(part)?;
+        part.get("templateRef").or(part.get("ref"))?["kind"].as_str()
     }
 
     /// The reference to the bootstrap template of a class of workers.

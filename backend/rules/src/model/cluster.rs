@@ -1,13 +1,19 @@
 //! A Cluster and its topology.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use unstick_graph::GroupKind;
 
 use super::wire::{Unread, patchable};
-use super::{Args, Conditions, Labels, Meta, Model, Reference, Source};
+use super::{Args, Class, Conditions, Labels, Meta, Model, Reference, Source};
 use crate::version::Version;
 use crate::{Kind, Path, Subject};
+
+pub const RELEASE: GroupKind = GroupKind::named("run.tanzu.vmware.com", "TanzuKubernetesRelease");
+/// The label of every object that a topology has rendered.
+pub const TOPOLOGY_OWNED: &str = "topology.cluster.x-k8s.io/owned";
 
 #[derive(Debug)]
 pub struct Cluster {
@@ -21,6 +27,8 @@ pub struct Cluster {
     pub infrastructure: Reference,
     pub phase: String,
     pub lags: bool,
+    /// Whether Cluster API 1.9 or later wrote it, which the conditions of v1beta2 show.
+    pub is_from_1_9: bool,
     pub conditions: Conditions,
 }
 
@@ -31,6 +39,11 @@ struct Spec {
     topology: Option<Topology>,
     control_plane_ref: Reference,
     infrastructure_ref: Reference,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    v1beta2: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -68,6 +81,9 @@ pub struct PoolTopology {
     pub replicas: Option<u32>,
     pub metadata: PoolMetadata,
     variables: Overrides,
+    /// The annotation, its own or an earlier pool's, with which a person has put off its upgrade.
+    #[serde(skip)]
+    pub put_off_by: Option<&'static str>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -91,10 +107,23 @@ pub struct Variable {
     value: Option<Box<RawValue>>,
 }
 
+/// A hold is on its own pool and on those after it, so this goes by the order in which they were written.
+fn mark_put_off(pools: &mut [PoolTopology]) {
+    const DEFER: &str = "topology.cluster.x-k8s.io/defer-upgrade";
+    const HOLD: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
+    let mut hold = None;
+    for pool in pools {
+        let own = |annotation| pool.metadata.annotations.contains_key(annotation).then_some(annotation);
+        hold = hold.or(own(HOLD));
+        pool.put_off_by = own(DEFER).or(hold);
+    }
+}
+
 impl Model for Cluster {
     fn read(source: &mut Source) -> serde_json::Result<Self> {
         let mut spec: Spec = source.spec()?;
         if let Some(topology) = &mut spec.topology {
+            mark_put_off(&mut topology.workers.machine_deployments);
             topology.workers.machine_deployments.sort_by(|a, b| a.name.cmp(&b.name));
             topology.workers.machine_deployments.shrink_to_fit();
             topology.variables.sort_by(|a, b| a.name.cmp(&b.name));
@@ -107,6 +136,8 @@ impl Model for Cluster {
             control_plane: spec.control_plane_ref,
             infrastructure: spec.infrastructure_ref,
             lags: source.object.lags(),
+            is_from_1_9: !source.api_version.ends_with("/v1beta1")
+                || source.status::<Status>().is_ok_and(|status| status.v1beta2.is_some()),
             conditions: source.conditions(),
             phase: source.phase(),
             meta: source.meta(),
@@ -120,6 +151,8 @@ impl Cluster {
     pub const PAUSED_BY_TKG: &str = "tkg.tanzu.vmware.com/paused";
     /// The label of a TKG management cluster's own Cluster.
     pub const MANAGEMENT_ROLE: &str = "cluster-role.tkg.tanzu.vmware.com/management";
+    /// The label with the name of its TanzuKubernetesRelease.
+    pub const RELEASE: &str = "run.tanzu.vmware.com/tkr";
 
     pub fn subject(&self) -> Subject {
         self.meta.subject(Kind::Cluster)
@@ -127,6 +160,22 @@ impl Cluster {
 
     pub fn tkg_version(&self) -> Option<Version> {
         Version::parse(self.meta.annotation("TKGVERSION")?)
+    }
+
+    /// The label selector for the TanzuKubernetesReleases that it may run. `None` if TKG does not choose its release.
+    pub fn release_selector<'a>(&'a self, class: Option<&'a Class>) -> Option<&'a str> {
+        let of_class = || class?.meta.annotation(Class::RESOLVE_RELEASE);
+        let labelled = || self.meta.label(Self::RELEASE).map(|_| "");
+        self.meta.annotation(Class::RESOLVE_RELEASE).or_else(of_class).or_else(labelled)
+    }
+
+    pub fn is_v1beta2(&self) -> bool {
+        self.api_version.ends_with("/v1beta2")
+    }
+
+    /// The annotations with which people keep an upgrade from starting.
+    pub fn upgrade_hooks(&self) -> impl Iterator<Item = &String> {
+        self.meta.annotations.keys().filter(|key| key.starts_with("before-upgrade.hook.cluster.cluster.x-k8s.io"))
     }
 
     pub fn is_paused(&self) -> bool {

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use unstick_graph::GroupKind;
 
 use super::{Meta, Model, Source};
 use crate::escapes::{has_residue, residues};
+
+pub const KUBEADM_CONFIG: GroupKind = GroupKind::named("bootstrap.cluster.x-k8s.io", "KubeadmConfig");
 
 pub type Args = BTreeMap<String, String>;
 
@@ -18,6 +21,8 @@ pub struct Kubeadm {
     pub api_server: Args,
     pub controller_manager: Args,
     pub scheduler: Args,
+    /// The names of kubeadm's own feature gates that it sets.
+    pub feature_gates: Vec<String>,
     /// Fields besides the kubelet's args that hold a stripped escape, with that escape. Their text may be secret.
     pub residues: Vec<(String, &'static str)>,
 }
@@ -42,6 +47,7 @@ struct ClusterConfig {
     api_server: Option<Component>,
     controller_manager: Option<Component>,
     scheduler: Option<Component>,
+    feature_gates: Option<BTreeMap<String, Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +68,7 @@ fn args(component: Option<Component>) -> Args {
 }
 
 impl Kubeadm {
-    pub(super) fn read(json: Option<&RawValue>) -> serde_json::Result<Self> {
+    pub(super) fn parse(json: Option<&RawValue>) -> serde_json::Result<Self> {
         let json = json.map_or("{}", RawValue::get);
         let config: Config = serde_json::from_str(json)?;
         let cluster = config.cluster_configuration.unwrap_or_default();
@@ -72,6 +78,7 @@ impl Kubeadm {
             api_server: args(cluster.api_server),
             controller_manager: args(cluster.controller_manager),
             scheduler: args(cluster.scheduler),
+            feature_gates: cluster.feature_gates.unwrap_or_default().into_keys().collect(),
             residues: Vec::new(),
         };
         if json.contains("u00") {
@@ -79,6 +86,13 @@ impl Kubeadm {
             kubeadm.residues.sort();
         }
         Ok(kubeadm)
+    }
+}
+
+/// The view of a KubeadmConfig, from which a MachinePool makes all its machines.
+impl Model for Kubeadm {
+    fn read(source: &mut Source) -> serde_json::Result<Self> {
+        Self::parse(source.spec::<Option<Box<RawValue>>>()?.as_deref())
     }
 }
 
@@ -121,7 +135,7 @@ struct Inner {
 impl Model for Template {
     fn read(source: &mut Source) -> serde_json::Result<Self> {
         let spec: Spec = source.spec()?;
-        let kubeadm = Kubeadm::read(spec.template.spec.as_deref())?;
+        let kubeadm = Kubeadm::parse(spec.template.spec.as_deref())?;
         let mut whole = None;
         if kubeadm.kubelet.values().any(|value| has_residue(value)) {
             let mut object: serde_json::Map<String, Value> = source.whole()?;

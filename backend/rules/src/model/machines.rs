@@ -17,10 +17,18 @@ pub(super) struct MachineSpec {
     pub bootstrap: BootstrapSpec,
     pub infrastructure_ref: Reference,
     node_drain_timeout: Option<Box<RawValue>>,
+    node_volume_detach_timeout: Option<Box<RawValue>>,
     deletion: Option<Box<RawValue>>,
 }
 
 impl MachineSpec {
+    /// Whether a timeout is set, as v1beta1's duration or as v1beta2's seconds. Zero means none.
+    fn has_timeout(&self, duration: Option<&RawValue>, seconds_field: &str) -> bool {
+        let deletion = self.deletion.as_ref().and_then(|own| serde_json::from_str::<Value>(own.get()).ok());
+        duration.is_some_and(|duration| duration.get().contains(|digit| ('1'..='9').contains(&digit)))
+            || deletion.is_some_and(|deletion| deletion[seconds_field].as_u64() > Some(0))
+    }
+
     fn take_drain(&mut self) -> DrainSettings {
         DrainSettings { node_drain_timeout: self.node_drain_timeout.take(), deletion: self.deletion.take() }
     }
@@ -108,6 +116,9 @@ pub struct Machine {
     pub volume_wait_started: Option<Timestamp>,
     /// Kept only while it is being deleted.
     pub drain: DrainSettings,
+    pub has_drain_timeout: bool,
+    /// Whether its deletion goes on in the end though its volumes stay attached.
+    pub limits_volume_wait: bool,
     pub failure: Option<String>,
     pub conditions: Conditions,
 }
@@ -132,6 +143,9 @@ impl Model for Machine {
         let meta = source.meta();
         Ok(Self {
             api_version: source.api_version.to_owned(),
+            has_drain_timeout: spec.has_timeout(spec.node_drain_timeout.as_deref(), "nodeDrainTimeoutSeconds"),
+            limits_volume_wait: meta.annotations.contains_key(Self::SKIP_VOLUME_WAIT)
+                || spec.has_timeout(spec.node_volume_detach_timeout.as_deref(), "nodeVolumeDetachTimeoutSeconds"),
             drain: meta.deleted.map(|_| spec.take_drain()).unwrap_or_default(),
             cluster: source.cluster(),
             deployment: meta.label("cluster.x-k8s.io/deployment-name").map(str::to_owned),
@@ -157,6 +171,10 @@ impl Model for Machine {
 }
 
 impl Machine {
+    /// The annotation with which it is deleted without a drain.
+    pub const SKIP_DRAIN: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
+    const SKIP_VOLUME_WAIT: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";
+
     pub fn subject(&self) -> Subject {
         self.meta.subject(Kind::Machine)
     }
@@ -196,7 +214,7 @@ impl Machine {
         let is_past_it = self.waits_for_volumes()
             || self.conditions.get("PreTerminateDeleteHookSucceeded").is_some()
             || self.conditions.get("InfrastructureReady").is_some_and(|own| own.reason.starts_with("Delet"));
-        let is_skipped = self.meta.annotations.contains_key("machine.cluster.x-k8s.io/exclude-node-draining");
+        let is_skipped = self.meta.annotations.contains_key(Self::SKIP_DRAIN);
         let may_be = !is_past_it && !is_skipped && self.hooks("pre-drain").next().is_none();
         self.is_deleting() && self.node.is_some() && self.stage().map_or(may_be, |stage| stage == "DrainingNode")
     }

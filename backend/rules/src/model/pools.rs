@@ -4,11 +4,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use unstick_graph::GroupKind;
 
 use super::machines::{Blueprint, MachineTemplate, TOPOLOGY_NAME};
 use super::wire::patchable;
 use super::{Conditions, Kubeadm, Machine, Meta, Model, Reference, Source};
 use crate::{Kind, Path, Subject};
+
+pub const MACHINE_POOL: GroupKind = GroupKind::named("cluster.x-k8s.io", "MachinePool");
 
 /// A MachineDeployment, or the same facts of a KubeadmControlPlane.
 #[derive(Debug)]
@@ -215,7 +218,7 @@ impl Model for ControlPlane {
         let rollout = spec.rollout.unwrap_or(Rollout { after: spec.rollout_after, before: spec.rollout_before });
         Ok(Self {
             pool: Pool { version: spec.version, ..pool },
-            kubeadm: Kubeadm::read(spec.kubeadm_config_spec.as_deref())?,
+            kubeadm: Kubeadm::parse(spec.kubeadm_config_spec.as_deref())?,
             rollout_after: rollout.after,
             renews_days_before: rollout.before.certificates_expiry_days,
             has_rollout_field,

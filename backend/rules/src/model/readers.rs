@@ -5,9 +5,9 @@ use std::any::{Any, TypeId};
 use unstick_graph::GroupKind;
 
 use super::{
-    APP, App, Attachment, Bootstrap, Budget, Certificate, Class, Cluster, ControlPlane, EndpointSlice, Event,
-    HealthCheck, Infrastructure, IpPool, KubeconfigSecret, Machine, MachineSet, Model, Node, Package, Pod, Pool,
-    Service, Source, Template, VSPHERE_VM, WebhookConfiguration,
+    APP, App, Attachment, Bootstrap, Budget, Certificate, Class, Cluster, ControlPlane, DRAIN_RULE, DrainRule,
+    EndpointSlice, Event, HealthCheck, Infrastructure, IpPool, KUBEADM_CONFIG, Kubeadm, KubeconfigSecret, Machine,
+    MachineSet, Model, Node, Package, Pod, Pool, Service, Source, Template, VSPHERE_VM, WebhookConfiguration,
 };
 use crate::Kind;
 
@@ -50,8 +50,10 @@ static READERS: &[Reader] = &[
     Reader::of::<MachineSet>(Kind::MachineSet.open()),
     Reader::of::<Machine>(Kind::Machine.open()),
     Reader::of::<HealthCheck>(Kind::MachineHealthCheck.open()),
+    Reader::of::<DrainRule>(DRAIN_RULE),
     Reader::of::<ControlPlane>(Kind::KubeadmControlPlane.open()),
     Reader::of::<Template>(Kind::KubeadmConfigTemplate.open()),
+    Reader::of::<Kubeadm>(KUBEADM_CONFIG),
     Reader::of::<Infrastructure>(Kind::VSphereCluster.open()),
     Reader::of::<Infrastructure>(Kind::VSphereMachine.open()),
     Reader::of::<Infrastructure>(VSPHERE_VM),

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use unstick_graph::quotable;
 
-use super::wire::Named;
-use super::{Labels, Meta, Model, Source};
+use super::wire::{Named, Unread};
+use super::{LabelSelector, Meta, Model, Source};
 
 #[derive(Debug)]
 pub struct Node {
@@ -81,6 +81,10 @@ pub struct Pod {
     pub containers: Vec<String>,
     pub phase: String,
     pub is_ready: bool,
+    /// Whether kubelet starts its containers again when they end, so that it never completes.
+    pub is_restarted: bool,
+    /// Whether it has a persistent volume.
+    pub has_volume_claim: bool,
     /// Its containers that do not run, init containers first.
     pub stopped: Vec<StoppedContainer>,
 }
@@ -101,6 +105,15 @@ pub struct StoppedContainer {
 struct PodSpec {
     node_name: String,
     containers: Vec<Named>,
+    restart_policy: String,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Volume {
+    persistent_volume_claim: Option<Unread>,
+    ephemeral: Option<Unread>,
 }
 
 #[derive(Default, Deserialize)]
@@ -160,6 +173,11 @@ impl Model for Pod {
         Ok(Self {
             meta: source.meta(),
             node: spec.node_name,
+            is_restarted: !["Never", "OnFailure"].contains(&spec.restart_policy.as_str()),
+            has_volume_claim: spec
+                .volumes
+                .iter()
+                .any(|own| own.persistent_volume_claim.is_some() || own.ephemeral.is_some()),
             containers: spec.containers.into_iter().map(|container| container.name).collect(),
             is_ready: source.is_ready(),
             phase: source.phase(),
@@ -169,22 +187,29 @@ impl Model for Pod {
 }
 
 impl Pod {
+    /// The label with which a pod tells Cluster API's drain to skip it, or to wait for its end.
+    pub const DRAIN_LABEL: &str = "cluster.x-k8s.io/drain";
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeeded" | "Failed")
+    }
+
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.meta.namespace, self.meta.name)
     }
 
-    /// Whether a drain evicts it, and waits for it to go.
+    /// Whether a drain waits for it to go, unless a MachineDrainRule says otherwise.
     pub fn is_drained(&self) -> bool {
         self.meta.owner("DaemonSet").is_none()
             && !self.meta.annotations.contains_key("kubernetes.io/config.mirror")
-            && self.meta.label("cluster.x-k8s.io/drain") != Some("skip")
+            && !self.meta.label(Self::DRAIN_LABEL).is_some_and(|behavior| behavior.eq_ignore_ascii_case("skip"))
     }
 }
 
 #[derive(Debug)]
 pub struct Budget {
     pub meta: Meta,
-    selector: Option<Selector>,
+    pub selector: Option<LabelSelector>,
     always_evicts_unready: bool,
     pub allowed: u32,
     pub healthy: u32,
@@ -194,40 +219,8 @@ pub struct Budget {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct BudgetSpec {
-    selector: Option<Selector>,
+    selector: Option<LabelSelector>,
     unhealthy_pod_eviction_policy: String,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Selector {
-    match_labels: Labels,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
-}
-
-impl Selector {
-    fn matches(&self, labels: &Labels) -> bool {
-        let is_met = |requirement: &Requirement| {
-            let value = labels.get(&requirement.key);
-            let is_listed = value.is_some_and(|value| requirement.values.contains(value));
-            match requirement.operator.as_str() {
-                "In" => is_listed,
-                "NotIn" => !is_listed,
-                "Exists" => value.is_some(),
-                _ => value.is_none(),
-            }
-        };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(is_met)
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -259,16 +252,14 @@ impl Budget {
 
     /// A label selector that finds at least its pods.
     pub fn labels(&self) -> Option<String> {
-        let labels = self.selector.iter().flat_map(|selector| &selector.match_labels);
-        let terms: Vec<String> = labels.map(|(key, value)| format!("{key}={value}")).collect();
-        (!terms.is_empty()).then(|| terms.join(","))
+        LabelSelector::request(&self.selector)
     }
 
     /// Whether the API server would consult it when a drain evicts this pod.
     pub fn applies_to(&self, pod: &Pod) -> bool {
         let is_selected = pod.meta.namespace == self.meta.namespace
             && self.selector.as_ref().is_some_and(|selector| selector.matches(&pod.meta.labels));
-        let is_exempt = pod.meta.deleted.is_some() || matches!(pod.phase.as_str(), "Pending" | "Succeeded" | "Failed");
+        let is_exempt = pod.meta.deleted.is_some() || pod.phase == "Pending" || pod.has_ended();
         is_selected && pod.is_drained() && !is_exempt
     }
 

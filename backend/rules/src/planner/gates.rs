@@ -6,7 +6,7 @@
 use unstick_graph::Object;
 use unstick_plan::{ClosedGate, Cure, Gate};
 
-use super::plans::{fix_of, view_of};
+use super::plans::{Fixer, fixer_of, view_of};
 use crate::data::{Data, first_gap};
 use crate::model::{Condition, Machine, Pool};
 use crate::remedy::is_put_off;
@@ -27,8 +27,9 @@ pub fn holds(snapshot: &Snapshot, _context: &Context, plan: &Plan) -> Vec<Hold> 
 }
 
 fn reasons(snapshot: &Snapshot, plan: &Plan) -> Vec<(Gate, String)> {
-    let (view, fix) = match view_of(snapshot).and_then(|view| Ok((view, fix_of(&plan.finding)?.1))) {
-        Ok(found) => found,
+    let (view, fix) = match view_of(snapshot).and_then(|view| Ok((view, fixer_of(snapshot, &plan.finding)?))) {
+        Ok((view, Fixer::BuiltIn(_, fix))) => (view, Some(fix)),
+        Ok((view, Fixer::User(_))) => (view, None),
         Err(NoPlan::Blind(reason)) => return vec![(Gate::BlindSpot, reason)],
         // The plan's own preconditions find that its objects are gone.
         Err(_) => return Vec::new(),
@@ -53,17 +54,18 @@ fn reasons(snapshot: &Snapshot, plan: &Plan) -> Vec<(Gate, String)> {
 struct Approach<'a> {
     view: &'a View<'a>,
     plan: &'a Plan,
-    fix: &'static Fix,
+    /// Only a built-in fix can claim to cure what a gate protects against.
+    fix: Option<&'static Fix>,
     cure: Cure,
     /// The pools that lose nodes, by the plan itself or by a change that it releases.
     drained: Vec<&'a Pool>,
 }
 
 impl<'a> Approach<'a> {
-    fn new(view: &'a View<'a>, plan: &'a Plan, fix: &'static Fix) -> Self {
+    fn new(view: &'a View<'a>, plan: &'a Plan, fix: Option<&'static Fix>) -> Self {
         let is_drained = |pool: &&'a Pool| {
             plan.effects.pools.contains(&pool.meta.name)
-                || plan.effects.releases_changes && (fix.releases_drain)(view, plan, pool)
+                || plan.effects.releases_changes && fix.is_none_or(|fix| (fix.releases_drain)(view, plan, pool))
         };
         let cure = plan.goal().map(|goal| goal.cure).unwrap_or_default();
         Self { view, plan, fix, cure, drained: view.pools().filter(is_drained).collect() }
@@ -75,8 +77,8 @@ impl<'a> Approach<'a> {
 
     fn paused(&self) -> Option<String> {
         let (view, plan) = (self.view, self.plan);
-        let cluster = view.cluster?;
-        if cluster.is_paused() && !(self.fix.unpauses && plan.finding.subject == cluster.subject()) {
+        let (cluster, unpauses) = (view.cluster?, self.fix.is_some_and(|fix| fix.unpauses));
+        if cluster.is_paused() && !(unpauses && plan.finding.subject == cluster.subject()) {
             let waits = plan.steps.iter().any(|step| step.side == Side::Management);
             let why = if waits { "so the fix would not take effect" } else { "so someone may be working on it" };
             return Some(format!("Cluster {} is paused, {why}", view.reference));
@@ -86,7 +88,7 @@ impl<'a> Approach<'a> {
             let is_rolled = view.pool(&object.subject()).is_some() && plan.effects.pools.contains(&object.meta.name);
             is_written || is_rolled
         };
-        let object = view.members().filter(|object| object.is_paused() && !self.fix.unpauses).find(is_needed)?;
+        let object = view.members().filter(|object| object.is_paused() && !unpauses).find(is_needed)?;
         Some(format!("{} is paused, so the fix would not take effect", object.subject()))
     }
 
@@ -123,7 +125,7 @@ impl<'a> Approach<'a> {
             Cure::MachineReplaced { machine: uid, .. } | Cure::DrainEnded { draining_machine: uid } => {
                 machine.meta.uid.as_ref() == Some(uid)
             }
-            _ => !self.plan.reverts && (self.fix.cures_machine)(self.view, machine),
+            _ => !self.plan.reverts && self.fix.is_some_and(|fix| (fix.cures_machine)(self.view, machine)),
         }
     }
 
@@ -184,7 +186,7 @@ impl<'a> Approach<'a> {
         let is_stalled_by_fault = match plan.reverts {
             // A rollback must not wait for the very rollout that its fix began.
             true => view.pools().all(|pool| !view.is_upgrading(pool) || plan.effects.pools.contains(&pool.meta.name)),
-            false => (self.fix.stalls_upgrade)(view),
+            false => self.fix.is_some_and(|fix| (fix.stalls_upgrade)(view)),
         };
         let names = list(behind.iter().map(|pool| pool.title()));
         (!behind.is_empty() && !is_stalled_by_fault)

@@ -43,8 +43,20 @@ impl Draft {
         self.plan.steps.push(Step { description, side, object, action, needs_earlier_steps });
     }
 
+    /// Patches an object of the management cluster.
     pub fn patch(
         &mut self,
+        description: String,
+        object: (&Meta, &Value),
+        changes: Vec<Change>,
+        guards: Vec<Guard>,
+    ) -> Result<(), NoPlan> {
+        self.patch_on(Side::Management, description, object, changes, guards)
+    }
+
+    pub fn patch_on(
+        &mut self,
+        side: Side,
         description: String,
         (meta, object): (&Meta, &Value),
         changes: Vec<Change>,
@@ -61,7 +73,7 @@ impl Draft {
         let reverter =
             meta.gitops_owner().filter(|_| !edit.changes.iter().all(|change| gitops_tolerates(meta, change)));
         self.plan.managed_by = self.plan.managed_by.take().or(reverter.map(str::to_owned));
-        self.step(description, Side::Management, target, Action::Patch(edit));
+        self.step(description, side, target, Action::Patch(edit));
         Ok(())
     }
 

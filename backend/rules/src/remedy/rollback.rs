@@ -3,6 +3,7 @@
 use serde_json::Value;
 use unstick_plan::{Cure, Goal};
 
+use super::target::is_users;
 use super::{Draft, Rollout, patchable, reconciled, rolled_out, waiting};
 use crate::data::{Data, first_gap};
 use crate::model::Pool;
@@ -29,22 +30,22 @@ pub(crate) fn revert_changes(
     for step in plan.steps.iter().rev() {
         let Action::Patch(edit) = &step.action else { continue };
         let name = format!("{} {}", step.object.kind, step.object.name);
-        let found = patchable(view, &step.object).filter(|(meta, _)| edit.uid.is_none() || meta.uid == edit.uid);
+        let found = patchable(view, plan, step).filter(|(meta, _)| edit.uid.is_none() || meta.uid == edit.uid);
         let (meta, object) = found.ok_or_else(|| NoPlan::Unsafe(format!("{name} no longer exists")))?;
         let reversed = edit.changes.iter().rev().map(|change| reverse(change, &object));
         let changes: Vec<Change> =
             reversed.filter(|change| change.path.get(&object) != change.after.as_ref()).collect();
         if !changes.is_empty() {
-            draft.patch(format!("Revert the change of {name}"), (meta, &object), changes, Vec::new())?;
+            draft.patch_on(step.side, format!("Revert the change of {name}"), (meta, &object), changes, Vec::new())?;
             has_steps = true;
         }
     }
     if !has_steps {
         return Err(NoPlan::Unsafe("the change is no longer there, so there is nothing to revert".to_owned()));
     }
-    // Only a pool that the fix has reached is rolled again.
+    // Only a pool that the fix has reached is rolled again. Of a user's fix nobody knows how it reaches one.
     for pool in plan.effects.pools.iter().filter_map(|name| view.pool_named(name)) {
-        if is_rendered_anew(goal, pool) {
+        if is_users(view, plan) || is_rendered_anew(goal, pool) {
             draft.replaces(pool, pool.replicas);
         }
     }
@@ -68,14 +69,17 @@ pub(crate) fn verify_rollback(view: &View, plan: &Plan, goal: &Goal) -> Progress
     for step in &plan.steps {
         let Action::Patch(edit) = &step.action else { continue };
         let name = format!("{} {}", step.object.kind, step.object.name);
-        match patchable(view, &step.object).map(|(_, object)| edit.against(&object)) {
+        match patchable(view, plan, step).map(|(_, object)| edit.against(&object)) {
             Some(EditState::Done) => {}
             Some(EditState::Ready(_)) => return waiting(format!("{name} does not show the rollback yet")),
             Some(EditState::Stale(reason)) => return Progress::Failed(format!("in {name}, {reason}")),
             None => return Progress::Failed(format!("{name} no longer exists")),
         }
     }
-    let is_rendered = |pool: &Pool| is_rendered_anew(goal, pool);
+    if is_users(view, plan) && !plan.effects.may_roll_nodes() {
+        return Progress::Cured;
+    }
+    let is_rendered = |pool: &Pool| is_users(view, plan) || is_rendered_anew(goal, pool);
     match reconciled(view) {
         Progress::Cured if goal.cure == (Cure::Reverted { machines_join: true }) => {
             rolled_out(view, plan, goal, Rollout { is_rendered, shows_change: |_| true })

@@ -3,14 +3,23 @@
 use serde_json::{Value, json};
 use unstick_graph::{GroupKind, Object};
 
-use crate::ObjectRef;
 use crate::model::Meta;
 use crate::view::View;
+use crate::{Plan, Step};
 
-/// The fields of an object that fixes change or rely on.
-pub(crate) fn patchable<'a>(view: &View<'a>, target: &ObjectRef) -> Option<(&'a Meta, Value)> {
+/// Whether a plan is that of a user's rule, which may change any field.
+pub(crate) fn is_users(view: &View, plan: &Plan) -> bool {
+    view.management.registry().user_rule(&plan.finding.rule).is_some()
+}
+
+/// The fields of a step's object that fixes change or rely on.
+pub(crate) fn patchable<'a>(view: &View<'a>, plan: &Plan, step: &Step) -> Option<(&'a Meta, Value)> {
+    let (target, graph) = (&step.object, view.inventory(step.side).graph());
     let kind = GroupKind::of(&target.api_version, &target.kind);
-    let object = view.management.graph().get(&kind, target.namespace.as_deref().unwrap_or_default(), &target.name)?;
+    let object = graph.get(&kind, target.namespace.as_deref().unwrap_or_default(), &target.name)?;
+    if is_users(view, plan) {
+        return Some((&object.meta, serde_json::from_str(object.whole.as_deref()?).ok()?));
+    }
     let mut fields = view.object(target).map_or_else(|| outline(object), |(_, typed)| typed);
     if object.spec_paused {
         fields["spec"]["paused"] = json!(true);

@@ -5,11 +5,10 @@ use unstick_plan::Goal;
 use super::{legacy_worker_count, pause};
 use crate::check::{Check, Fault};
 use crate::data::{Data, first_gap};
-use crate::model::{Bootstrap, Cluster};
+use crate::model::{Bootstrap, Cluster, RELEASE};
 use crate::remedy::{Draft, controller_drains, reconciled, topology_drains, waiting};
 use crate::rule::{CATCH_ALL, Case, Fix, Link, Scope, Write};
 use crate::view::View;
-use crate::walk::RELEASE;
 use crate::{Kind, Manual, NoPlan, Plan, Progress, RuleInfo, Severity};
 
 pub const RULE: RuleInfo = RuleInfo {

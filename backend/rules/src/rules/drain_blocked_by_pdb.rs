@@ -21,7 +21,7 @@ pub const RULE: RuleInfo = RuleInfo {
         detection: "A Machine has been deleting for the grace period, and a pod on its node is under a budget that allows \
                     no disruption, or under two budgets. Older versions say only `Draining`, so the pods and budgets are read.",
         not_this_fault: "Pods that a drain leaves alone or may always evict: those of a DaemonSet, mirror pods, finished \
-                         and pending ones. A Machine that waits at another stage of its deletion.",
+                         and pending ones, and those that their label or a MachineDrainRule skips. A Machine that waits at another stage of its deletion.",
         remedy: "Best, the workload's owner scales it up, mends its unready pods, or relaxes the budget. Failing that, the \
                  fix gives this one Machine's drain a timeout that has already run out, which kills the pods that its \
                  impact names. It is verified when the Machine is gone. There is no fix while the node has volumes \
@@ -29,7 +29,16 @@ pub const RULE: RuleInfo = RuleInfo {
     },
     scope: Scope::ClusterApi,
     needs: &[Data::Cluster, Data::Machines, Data::DrainingPods],
-    consults: &[Data::Nodes, Data::Budgets, Data::ProtectedPods, Data::Pools, Data::ControlPlane],
+    consults: &[
+        Data::Nodes,
+        Data::Budgets,
+        Data::ProtectedPods,
+        Data::PodsUnderTwoBudgets,
+        Data::DrainRules,
+        Data::Namespaces,
+        Data::Pools,
+        Data::ControlPlane,
+    ],
     check,
     explains: &[("upgrade-half-finished", Link::Cluster)],
     fix: Some(drain_timeout::FIX),

@@ -3,6 +3,7 @@ use jiff::SignedDuration;
 use super::drain_timeout;
 use crate::check::{Check, Fault};
 use crate::data::{Data, draining};
+use crate::drain::DrainBehavior;
 use crate::model::Pod;
 use crate::rule::{Link, Scope};
 use crate::text::list;
@@ -25,7 +26,7 @@ pub const RULE: RuleInfo = RuleInfo {
     },
     scope: Scope::ClusterApi,
     needs: &[Data::Cluster, Data::Machines, Data::DrainingPods],
-    consults: &[Data::Nodes, Data::Pools, Data::ControlPlane],
+    consults: &[Data::Nodes, Data::DrainRules, Data::AwaitedPods, Data::Pools, Data::ControlPlane],
     check,
     explains: &[("upgrade-half-finished", Link::Cluster)],
     fix: Some(drain_timeout::FIX),
@@ -38,7 +39,9 @@ fn check(check: &mut Check) {
             continue;
         }
         // A pod's deletionTimestamp is the end of its termination period.
-        let is_overdue = |pod: &&Pod| pod.is_drained() && pod.meta.deleted.is_some_and(|end| end <= check.now);
+        let is_overdue = |pod: &&Pod| {
+            view.drain_behavior(pod) != DrainBehavior::Skip && pod.meta.deleted.is_some_and(|end| end <= check.now)
+        };
         let pods: Vec<&Pod> = view.pods_on(node).filter(is_overdue).collect();
         let Some(first) = pods.iter().min_by_key(|pod| pod.meta.deleted) else { continue };
         let summary = format!("Pod {} stays Terminating, and blocks the drain of node {node}.", first.full_name());

@@ -3,10 +3,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use unstick_plan::{Cure, Goal};
 
+use super::removed_flags::{COMPONENTS, Component};
 use super::{kubelet_args_escaped, legacy_worker_count};
 use crate::check::{Check, Fault};
 use crate::data::{Data, first_gap};
-use crate::model::{Args, Kubeadm, Machine, Pool, PoolTopology};
+use crate::model::{Args, Kubeadm, Machine, Pool, TOPOLOGY_OWNED};
 use crate::redact::shown;
 use crate::remedy::{Draft, Rollout, is_put_off, reconciled, rolled_out};
 use crate::rule::{CATCH_ALL, Case, Fix, Link, Scope, Write};
@@ -24,9 +25,9 @@ pub const RULE: RuleInfo = RuleInfo {
         cause: "Kubernetes removes flags, and a component exits on one that it does not know. Kubelet lost \
                 `container-runtime` in 1.27, and the API server `cloud-provider` in 1.33. New machines of that version \
                 never become ready.",
-        detection: "An extra-args variable of the Cluster, or the rendered args of a pool or the control plane, has a flag \
-                    that is gone from the version they ask for. The upgrade preflight checks against its target version \
-                    instead. Unstick knows the commonly set flags that were removed from 1.26 to 1.35, not all of them.",
+        detection: "An extra-args variable of the Cluster, or the rendered args of a pool, a MachinePool or the control \
+                    plane, has a flag that is gone from the version they ask for. The upgrade preflight checks against its target version \
+                    instead. Unstick knows the flags that were removed from 1.24 to 1.37.",
         not_this_fault: "A flag that is only deprecated. The same name on a component that still has it, such as kubelet's \
                          `cloud-provider`.",
         remedy: "The fix removes the flags from the variables and overrides, in one patch. That replaces the machines that \
@@ -35,7 +36,7 @@ pub const RULE: RuleInfo = RuleInfo {
     },
     scope: Scope::ClusterApi,
     needs: &[Data::Cluster, Data::Pools, Data::ControlPlane, Data::Templates],
-    consults: &[Data::Classes],
+    consults: &[Data::Classes, Data::PoolConfigs],
     check,
     explains: &[
         ("machine-never-joins", Link::Cluster),
@@ -53,80 +54,15 @@ pub const RULE: RuleInfo = RuleInfo {
     }),
 };
 
-struct Component {
-    name: &'static str,
-    /// Its place in a kubeadm configuration.
-    field: &'static str,
-    /// TKG's variable for the control plane, and the one for workers.
-    variables: [Option<&'static str>; 2],
-    args: fn(&Kubeadm) -> &Args,
-    /// Flags, by the minor version that no longer has them.
-    removed: &'static [(u32, &'static [&'static str])],
-}
-
-const KLOG: (u32, &[&str]) = (
-    26,
-    &[
-        "add-dir-header",
-        "alsologtostderr",
-        "log-backtrace-at",
-        "log-dir",
-        "log-file",
-        "log-file-max-size",
-        "logtostderr",
-        "one-output",
-        "skip-headers",
-        "skip-log-headers",
-        "stderrthreshold",
-    ],
-);
-
-const COMPONENTS: &[Component] = &[
-    Component {
-        name: "kubelet",
-        field: "kubeletExtraArgs",
-        variables: [Some("controlPlaneKubeletExtraArgs"), Some("workerKubeletExtraArgs")],
-        args: |kubeadm| &kubeadm.kubelet,
-        removed: &[
-            KLOG,
-            (27, &["container-runtime", "master-service-namespace"]),
-            (30, &["azure-container-registry-config"]),
-            (31, &["iptables-drop-bit", "iptables-masquerade-bit", "keep-terminated-pod-volumes"]),
-            (35, &["pod-infra-container-image"]),
-        ],
-    },
-    Component {
-        name: "kube-apiserver",
-        field: "apiServer",
-        variables: [Some("apiServerExtraArgs"), None],
-        args: |kubeadm| &kubeadm.api_server,
-        removed: &[KLOG, (33, &["cloud-config", "cloud-provider"])],
-    },
-    Component {
-        name: "kube-controller-manager",
-        field: "controllerManager",
-        variables: [Some("kubeControllerManagerExtraArgs"), None],
-        args: |kubeadm| &kubeadm.controller_manager,
-        removed: &[KLOG, (27, &["enable-taint-manager", "pod-eviction-timeout"])],
-    },
-    Component {
-        name: "kube-scheduler",
-        field: "scheduler",
-        variables: [Some("kubeSchedulerExtraArgs"), None],
-        args: |kubeadm| &kubeadm.scheduler,
-        removed: &[KLOG],
-    },
-];
-
-struct Flag {
-    component: &'static Component,
-    name: String,
+pub struct Flag {
+    pub component: &'static Component,
+    pub name: String,
     value: String,
-    removed_in: u32,
+    pub removed_in: u32,
 }
 
 impl Flag {
-    fn title(&self) -> String {
+    pub fn title(&self) -> String {
         format!("{} --{}", self.component.name, self.name)
     }
 
@@ -144,20 +80,14 @@ impl Component {
         };
         gone.flat_map(|(minor, names)| names.iter().filter_map(|name| flag(name, *minor))).collect()
     }
-
-    /// Whether the variable that reaches a pool sets this flag.
-    fn is_set_for(&self, view: &View, pool: &Pool, flag: &str) -> bool {
-        let name = self.variables[usize::from(!pool.is_control_plane())];
-        let variable = |wanted: &'_ PoolTopology| Some(view.topology()?.effective(wanted, name?)?.args());
-        view.wanted(pool).and_then(variable).is_some_and(|args| args.contains_key(flag))
-    }
 }
 
 fn target(view: &View) -> Option<Version> {
     view.target.or_else(|| Version::parse(&view.topology()?.version))
 }
 
-fn in_variables(view: &View) -> Vec<(Path, Flag)> {
+/// The rejected flags that the Cluster's variables set, each with its place.
+pub fn in_variables(view: &View) -> Vec<(Path, Flag)> {
     let mut found = Vec::new();
     for (pool, variable) in view.topology().into_iter().flat_map(|topology| topology.all_variables()) {
         let Some(component) = COMPONENTS.iter().find(|own| own.variables.contains(&Some(&variable.name))) else {
@@ -169,9 +99,13 @@ fn in_variables(view: &View) -> Vec<(Path, Flag)> {
     found
 }
 
-fn rendered(view: &View, pool: &Pool, version: Option<Version>) -> Vec<Flag> {
-    let rejected = |kubeadm| COMPONENTS.iter().flat_map(move |own| own.rejected((own.args)(kubeadm), version));
-    view.kubeadm(pool).into_iter().flat_map(rejected).collect()
+/// The flags of a pool's kubeadm configuration that a version rejects.
+pub fn rendered(view: &View, pool: &Pool, version: Option<Version>) -> Vec<Flag> {
+    view.kubeadm(pool).map(|kubeadm| rejected_in(kubeadm, version)).unwrap_or_default()
+}
+
+fn rejected_in(kubeadm: &Kubeadm, version: Option<Version>) -> Vec<Flag> {
+    COMPONENTS.iter().flat_map(|own| own.rejected((own.args)(kubeadm), version)).collect()
 }
 
 /// The pools that have rendered a flag from a variable, with those flags.
@@ -238,6 +172,29 @@ fn check(check: &mut Check) {
             flags.iter().fold(fault, |fault, flag| flag.add_to(fault, format!("Rendered args of {}", pool.title()))),
         );
     }
+    check_machine_pools(check);
+}
+
+fn check_machine_pools(check: &mut Check) {
+    let view = check.view;
+    // A role or a dump that lacks them must still give a clean result for a healthy cluster, but not a go.
+    if view.target.is_some() {
+        check.requires(Data::PoolConfigs);
+    }
+    for (pool, kubeadm, own) in view.kubeadm_machine_pools() {
+        let version = view.target.unwrap_or(own).max(own);
+        let flags = rejected_in(kubeadm, Some(version));
+        if flags.is_empty() {
+            continue;
+        }
+        let title = format!("MachinePool {}", pool.meta.name);
+        let summary = format!("Kubernetes {version} rejects {}, which {title} has.", titles(flags.iter()));
+        let is_rejected_now = flags.iter().any(|flag| own.minor >= flag.removed_in);
+        let fault = Fault::of_object(pool, summary)
+            .advice("Remove the flags from the pool's KubeadmConfig, or from the class that renders it.")
+            .caution_unless(is_rejected_now || pool.meta.label(TOPOLOGY_OWNED).is_none());
+        check.report(flags.iter().fold(fault, |fault, flag| flag.add_to(fault, format!("Args of {title}"))));
+    }
 }
 
 /// TKG's classes put some flags in by themselves when the variable lacks them.
@@ -299,7 +256,7 @@ fn verify(view: &View, plan: &Plan, goal: &Goal) -> Progress {
         Cure::FlagsRemoved { pools } => pools.get(&pool.meta.name).is_some_and(|own| own.contains_key(&flag.title())),
         _ => false,
     };
-    let newest = Some(Version::new(u32::MAX, 0, 0));
+    let newest = Some(Version::LATEST);
     let is_rendered = |pool: &Pool| {
         view.kubeadm(pool).is_some() && !rendered(view, pool, newest).iter().any(|flag| was_removed(pool, flag))
     };

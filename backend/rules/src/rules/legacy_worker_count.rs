@@ -66,8 +66,13 @@ fn counts(topology: &Topology) -> impl Iterator<Item = (Option<&PoolTopology>, &
     workers.filter_map(|(pool, variable)| Some((pool, variable, variable.value().get("count")?.clone())))
 }
 
+/// Each `count` that is set, with its place.
+pub fn written(topology: &Topology) -> Vec<(Path, Value)> {
+    counts(topology).map(|(pool, variable, value)| (variable.path(pool).field("count"), value)).collect()
+}
+
 /// Each `count` that the webhook refuses, or `None` where that cannot be known.
-fn refused(view: &View) -> Option<Vec<(Path, Value)>> {
+pub fn refused(view: &View) -> Option<Vec<(Path, Value)>> {
     let mut refused = Vec::new();
     for (pool, variable, value) in view.topology().into_iter().flat_map(counts) {
         let schema = view.class().and_then(|class| class.schema(VARIABLE, &variable.definition_from));

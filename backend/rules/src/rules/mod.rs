@@ -1,34 +1,38 @@
-//! The registry. One file holds one rule: its manual, detection, fix and verification.
+//! The built-in rules. One file holds one rule: its manual, detection, fix and verification.
 
 pub(crate) mod certificate_expiring;
 pub(crate) mod cluster_left_paused;
 mod deletion_blocked;
 pub(crate) mod drain_blocked_by_pdb;
-mod drain_blocked_by_pod;
+pub(crate) mod drain_blocked_by_pod;
 mod drain_timeout;
-mod etcd_unhealthy;
+pub(crate) mod etcd_unhealthy;
 pub(crate) mod flag_removed_in_target;
-mod general;
+pub(crate) mod general;
 mod health_check_short_circuited;
+mod ids;
 pub(crate) mod kubelet_args_escaped;
 pub(crate) mod kubelet_args_pinned;
 pub(crate) mod legacy_worker_count;
 mod machine_failed;
 mod machine_never_joins;
 mod machine_without_address;
-mod node_not_ready;
+pub(crate) mod node_not_ready;
 mod node_without_provider_id;
 mod nodeconfig_stall;
-mod object_left_paused;
+pub(crate) mod object_left_paused;
 mod package_reconcile_failed;
 mod pause;
-mod pool_labels_not_on_nodes;
+pub(crate) mod pool_labels_not_on_nodes;
 mod remediation_annotation_stale;
+pub(crate) mod removed_flags;
+pub(crate) mod removed_values;
 mod replacement;
 mod stuck_unexplained;
 mod topology_reconcile_failed;
 mod unjoined;
 mod upgrade_half_finished;
+pub(crate) mod user;
 mod vcenter_unreachable;
 mod vm_clone_failed;
 mod vm_deleted;
@@ -36,7 +40,7 @@ mod volume_detach_stuck;
 mod webhook_certificate_invalid;
 mod webhook_unavailable;
 
-use crate::{RuleInfo, Settings, UnknownRules};
+use crate::{Registry, RuleInfo, Settings, UnknownRules};
 
 /// Every rule, with causes before their symptoms.
 pub fn catalog() -> &'static [RuleInfo] {
@@ -83,8 +87,7 @@ impl RuleInfo {
 
 impl Settings {
     pub fn validate(&self) -> Result<(), UnknownRules> {
-        let unknown: Vec<String> = self.0.keys().filter(|id| RuleInfo::find(id).is_none()).cloned().collect();
-        if unknown.is_empty() { Ok(()) } else { Err(UnknownRules(unknown)) }
+        Registry::default().validate(self)
     }
 }
 

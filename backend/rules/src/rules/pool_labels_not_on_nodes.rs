@@ -1,11 +1,14 @@
+use std::sync::LazyLock;
+
 use jiff::SignedDuration;
+use regex_lite::Regex;
 use serde_json::{Value, json};
 use unstick_plan::{Cure, Goal};
 
 use super::{kubelet_args_escaped, legacy_worker_count};
 use crate::check::{Check, Fault};
 use crate::data::{Data, first_gap};
-use crate::model::{Labels, Machine, Node, Pool, PoolTopology};
+use crate::model::{Args, Labels, Machine, Node, Pool, PoolTopology};
 use crate::remedy::{Draft, Rollout, is_put_off, revert_changes, rolled_out, unknown_goal};
 use crate::rule::{Case, Fix, Scope, Write};
 use crate::text::{count, in_domain, list};
@@ -48,14 +51,17 @@ pub const RULE: RuleInfo = RuleInfo {
 };
 
 const ID: &str = "pool-labels-not-on-nodes";
-const VARIABLE: &str = "nodePoolLabels";
+pub const VARIABLE: &str = "nodePoolLabels";
 
-/// Whether it is a tool's own label, or one that Cluster API copies to Nodes itself.
+/// Matches the keys of a tool's own labels, and of those that Cluster API copies to Nodes itself.
+pub const EXEMPT_KEYS: &str = concat!(
+    r"^([^/]*\.)?(cluster\.x-k8s\.io|tanzu\.vmware\.com|k14s\.io|node-restriction\.kubernetes\.io)/",
+    r"|^node-role\.kubernetes\.io(/|$)|^(tanzuKubernetesRelease|machine-template-hash)$",
+);
+
 fn is_exempt(key: &str) -> bool {
-    const DOMAINS: &[&str] = &["cluster.x-k8s.io", "tanzu.vmware.com", "k14s.io", "node-restriction.kubernetes.io"];
-    DOMAINS.iter().any(|domain| in_domain(key, domain))
-        || key.split('/').next() == Some("node-role.kubernetes.io")
-        || ["tanzuKubernetesRelease", "machine-template-hash"].contains(&key)
+    static EXEMPT: LazyLock<Regex> = LazyLock::new(|| Regex::new(EXEMPT_KEYS).expect("a valid pattern"));
+    EXEMPT.is_match(key)
 }
 
 /// Whether kubelet starts with this among its `--node-labels`.
@@ -89,7 +95,11 @@ fn listed<'a>(entries: &'a [Value], key: &str) -> Option<&'a str> {
 }
 
 fn rendered<'a>(view: &View<'a>, pool: &Pool, key: &str) -> Option<&'a str> {
-    let labels = view.kubeadm(pool)?.kubelet.get("node-labels")?.rsplit(',');
+    in_kubelet_args(&view.kubeadm(pool)?.kubelet, key)
+}
+
+fn in_kubelet_args<'a>(args: &'a Args, key: &str) -> Option<&'a str> {
+    let labels = args.get("node-labels")?.rsplit(',');
     labels.filter_map(|label| label.split_once('=')).find(|(own, _)| own.trim() == key).map(|(_, value)| value.trim())
 }
 
@@ -111,12 +121,38 @@ enum State {
     Overwritten(String),
 }
 
+/// The labels of a pool that are neither exempt nor silenced, by the Cluster or by the pool's own `silences`.
+fn meant_for_nodes<'a>(
+    view: &View<'a>,
+    wanted: &'a PoolTopology,
+    silences: impl Iterator<Item = &'a str>,
+) -> Vec<(&'a String, &'a String)> {
+    let silences: Vec<&str> = silences.chain(view.cluster.into_iter().flat_map(|own| own.meta.silences())).collect();
+    let is_silenced = |key: &str| silences.iter().any(|entry| entry.split_once(':') == Some((ID, key)));
+    wanted.metadata.labels.iter().filter(|(key, _)| !is_exempt(key) && !is_silenced(key)).collect()
+}
+
+/// The labels that no variable brings to a pool's Nodes, as far as the Cluster alone shows. A null may be anything.
+pub fn unlisted<'a>(view: &View<'a>, wanted: &'a PoolTopology) -> Vec<(&'a String, &'a String)> {
+    let silences = || {
+        wanted.metadata.annotations.get("unstick.io/silence").into_iter().flat_map(|all| all.split([',', ' ', '\n']))
+    };
+    let variable = view.topology().and_then(|topology| topology.effective(wanted, VARIABLE));
+    if variable.is_some_and(|own| own.value().is_null()) || silences().any(|entry| entry == "*" || entry == ID) {
+        return Vec::new();
+    }
+    let (entries, args) = (effective(view, wanted), view.kubelet_variable(wanted));
+    let is_brought = |key: &str, value: &str| {
+        let may_be_it =
+            |entry: &Value| entry["key"].is_null() || entry["key"] == key && entry.get("value") == Some(&Value::Null);
+        [listed(&entries, key), in_kubelet_args(&args, key)].contains(&Some(value)) || entries.iter().any(may_be_it)
+    };
+    meant_for_nodes(view, wanted, silences()).into_iter().filter(|(key, value)| !is_brought(key, value)).collect()
+}
+
 /// Each label of a pool that may be meant for its Nodes.
 fn states<'a>(view: &View<'a>, pool: &'a Pool, wanted: &'a PoolTopology) -> Vec<(&'a String, &'a String, State)> {
-    let silences = || pool.meta.silences().chain(view.cluster.into_iter().flat_map(|cluster| cluster.meta.silences()));
-    let is_silenced = |key: &str| silences().any(|entry| entry.split_once(':') == Some((ID, key)));
-    let labels: Vec<_> =
-        wanted.metadata.labels.iter().filter(|(key, _)| !is_exempt(key) && !is_silenced(key)).collect();
+    let labels = meant_for_nodes(view, wanted, pool.meta.silences());
     if labels.is_empty() {
         return Vec::new();
     }

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use crate::check::{Check, Fault, Role};
 use crate::data::Data;
+use crate::model::Cluster;
 use crate::rule::{CATCH_ALL, Link, Scope};
 use crate::text::list;
 use crate::version::Version;
@@ -19,20 +20,22 @@ pub const RULE: RuleInfo = RuleInfo {
                 changed apart. Where another rule knows the cause, this finding is folded under that one.",
         detection: "The versions of the topology, the control plane, the pools, their machines or the label \
                     `run.tanzu.vmware.com/tkr` disagree, and for the grace period no machine has been made or deleted.",
-        not_this_fault: "An upgrade that moves, however slowly. A pool whose upgrade a person has deferred or held, or whose strategy is `OnDelete`. A \
-                         cluster with no topology whose pools run an older version on purpose.",
+        not_this_fault: "An upgrade that moves, however slowly. A pool whose upgrade a person has deferred, one at or \
+                         after a hold, or one whose strategy is `OnDelete`. An upgrade that an annotation \
+                         `before-upgrade.hook.cluster.cluster.x-k8s.io` keeps from starting. A cluster with \
+                         no topology whose pools run an older version on purpose.",
         remedy: "The finding lists each part's version, and what the controllers say that they wait for. Mend that. Do not \
                  set the version back: Kubernetes cannot be downgraded.",
     },
     scope: Scope::ClusterApi,
     needs: &[Data::Cluster, Data::Pools, Data::ControlPlane, Data::Machines],
-    consults: &[],
+    consults: &[Data::Classes, Data::Releases],
     check,
     explains: &[(CATCH_ALL, Link::Subject)],
     fix: None,
 };
 
-const TKR: &str = "run.tanzu.vmware.com/tkr";
+const TKR: &str = Cluster::RELEASE;
 
 fn check(check: &mut Check) {
     let view = check.view;

@@ -3,15 +3,14 @@
 use unstick_graph::{GroupKind, Object};
 
 use crate::Kind;
-use crate::model::VSPHERE_VM;
+use crate::model::{Cluster, VSPHERE_VM};
+pub use crate::model::{MACHINE_POOL, RELEASE};
 
 pub const CORE: &str = "cluster.x-k8s.io";
 const SUPERVISOR: &str = "vmware.infrastructure.cluster.x-k8s.io";
 const VM_OPERATOR: &str = "vmoperator.vmware.com";
 const TANZU: &str = "run.tanzu.vmware.com";
 
-pub const MACHINE_POOL: GroupKind = GroupKind::named(CORE, "MachinePool");
-pub const RELEASE: GroupKind = GroupKind::named(TANZU, "TanzuKubernetesRelease");
 pub const TANZU_CLUSTER: GroupKind = GroupKind::named(TANZU, "TanzuKubernetesCluster");
 pub const ADDRESS_CLAIM: GroupKind = GroupKind::named("ipam.cluster.x-k8s.io", "IPAddressClaim");
 pub const EXTENSION_CONFIG: GroupKind = GroupKind::named("runtime.cluster.x-k8s.io", "ExtensionConfig");
@@ -65,7 +64,7 @@ pub fn is_of_provider(kind: &GroupKind) -> bool {
 
 /// The name of the TanzuKubernetesRelease that a Cluster runs.
 pub fn release_of(cluster: &Object) -> Option<&str> {
-    cluster.meta.label("run.tanzu.vmware.com/tkr")
+    cluster.meta.label(Cluster::RELEASE)
 }
 
 pub fn is(object: &Object, kind: Kind) -> bool {

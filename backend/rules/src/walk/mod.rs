@@ -28,7 +28,7 @@ pub(crate) use cause::{Cause, Step};
 pub(crate) use causes::{causes, leads};
 pub(crate) use edges::{Edges, Target};
 pub(crate) use entries::{entry_gaps, entry_lists, fleet_entry_lists, parts_of_paused};
-pub(crate) use kinds::{GROUPS_ON_TRAILS, RELEASE};
+pub(crate) use kinds::GROUPS_ON_TRAILS;
 pub(crate) use lineage::{Located, ancestry, parent};
 pub(crate) use sign::{Nature, Weight};
 pub(crate) use signs::own_signs;

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use unstick_rules::graph::{Fetch, GroupKind, Listing};
 use unstick_rules::{
     Action, Choice, ClusterRef, ClusterReport, Context, Coverage, Diagnosis, Finding, Inventory, Kind, LogQuery,
-    NoPlan, Plan, Progress, Settings, Side, Snapshot, kubeconfig_secrets, management_fetches, workload_fetches,
+    NoPlan, Plan, Progress, Registry, Settings, Side, Snapshot, kubeconfig_secrets, management_fetches,
+    workload_fetches,
 };
 
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub struct World {
     /// Kinds whose lists are refused.
     pub forbidden: Vec<GroupKind>,
     pub context: Context,
+    pub registry: Registry,
 }
 
 pub fn kind_of(object: &Value) -> Option<Kind> {
@@ -68,12 +70,13 @@ impl World {
             logs: BTreeMap::new(),
             forbidden: Vec::new(),
             context: Context::new(now, Settings::default()),
+            registry: Registry::default(),
         }
     }
 
     /// Answers requests as an API server would, until the rules have no more. Returns them too.
     fn serve(&self, objects: &[Value], next: impl Fn(&Inventory) -> Vec<Fetch>) -> (Inventory, Vec<Fetch>) {
-        let (mut seen, mut made) = (Inventory::live(), Vec::new());
+        let (mut seen, mut made) = (Inventory::live().read_for(&self.registry), Vec::new());
         for _ in 0..12 {
             for request in next(&seen) {
                 let mut coverage = Coverage::Complete;
@@ -136,7 +139,7 @@ impl World {
     /// The same objects as a dump without a manifest.
     pub fn dump(&self) -> Snapshot {
         let [management, workload] = [&self.management, &self.workload].map(|objects| {
-            let mut inventory = Inventory::unlabelled_dump();
+            let mut inventory = Inventory::unlabelled_dump().read_for(&self.registry);
             objects.iter().for_each(|object| insert(&mut inventory, object));
             self.logs.iter().for_each(|(log, text)| inventory.insert_log(log.clone(), text));
             Arc::new(inventory)

@@ -1,7 +1,8 @@
 //! The filters. One that matches nothing is an error: a typing mistake must not read as "healthy".
 
 use anyhow::bail;
-use unstick_rules::ClusterRef;
+use unstick_cluster::ScopedScan;
+use unstick_rules::{ClusterRef, Inventory, Selector};
 
 use super::report::Checked;
 
@@ -17,6 +18,9 @@ pub struct Selection {
     /// Only these clusters, as NAME or NAMESPACE/NAME
     #[arg(long = "cluster", value_name = "NAME", value_delimiter = ',')]
     clusters: Vec<String>,
+    /// Only the Clusters with these labels, such as region=west,tier!=edge
+    #[arg(short = 'l', long, value_name = "SELECTOR", default_value = "", hide_default_value = true)]
+    selector: Selector,
 }
 
 fn is_in(cluster: &ClusterRef, namespace: &str) -> bool {
@@ -29,10 +33,21 @@ fn is_called(cluster: &ClusterRef, name: &str) -> bool {
 
 impl Selection {
     pub fn takes_every_cluster(&self) -> bool {
-        self.namespaces.is_empty() && self.clusters.is_empty()
+        self.namespaces.is_empty() && self.clusters.is_empty() && self.selector.is_empty()
     }
 
-    pub fn takes(&self, cluster: &ClusterRef) -> bool {
+    /// Keeps a scan from contacting the workload clusters that are filtered out.
+    pub fn narrow(&self, scan: ScopedScan) -> ScopedScan {
+        let selection = self.clone();
+        scan.labelled(self.selector.clone()).wanting(move |cluster| selection.takes(cluster))
+    }
+
+    pub fn takes_from(&self, management: &Inventory, cluster: &ClusterRef) -> bool {
+        self.takes(cluster) && management.is_selected(cluster, &self.selector)
+    }
+
+    /// By its name alone.
+    fn takes(&self, cluster: &ClusterRef) -> bool {
         (self.namespaces.is_empty() || self.namespaces.iter().any(|namespace| is_in(cluster, namespace)))
             && (self.clusters.is_empty() || self.clusters.iter().any(|name| is_called(cluster, name)))
     }
@@ -45,23 +60,30 @@ impl Selection {
         makers.any(|maker| self.takes(&ClusterRef { namespace: maker.namespace.clone(), name: maker.name.clone() }))
     }
 
+    /// The selector has chosen the workload clusters already. A context's own cluster has no Cluster, and so no labels.
     pub fn apply(&self, clusters: &mut Vec<Checked>) -> anyhow::Result<()> {
-        let is_selected = |checked: &Checked| self.takes(&checked.cluster) || self.has_cluster_in_the_making(checked);
+        let is_selected = |checked: &Checked| {
+            (self.selector.is_empty() || checked.cluster.namespace.is_some())
+                && (self.takes(&checked.cluster) || self.has_cluster_in_the_making(checked))
+        };
         let left_out: Vec<Checked> = clusters.extract_if(.., |checked| !is_selected(checked)).collect();
+        let unseen = || -> String {
+            let spots = left_out.iter().flat_map(|checked| &checked.blind_spots);
+            spots.map(|spot| format!("\nNot seen in {}: {}", spot.cluster, spot.reason)).collect()
+        };
+        if !self.selector.is_empty() && clusters.is_empty() {
+            bail!("--selector {} matches no cluster{}", self.selector, unseen());
+        }
         let flags =
             [("--cluster", &self.clusters, is_called as fn(&_, &_) -> _), ("--namespace", &self.namespaces, is_in)];
         for (flag, values, matches) in flags {
             if let Some(value) = values.iter().find(|value| {
                 !clusters.iter().any(|it| matches(&it.cluster, value) || self.has_cluster_in_the_making(it))
             }) {
-                let unseen = left_out.iter().flat_map(|checked| &checked.blind_spots);
-                let unseen: String =
-                    unseen.map(|spot| format!("\nNot seen in {}: {}", spot.cluster, spot.reason)).collect();
-                bail!("{flag} {value} matches no cluster{unseen}");
+                bail!("{flag} {value} matches no cluster{}", unseen());
             }
         }
-        // A broken file of the management cluster may have held any cluster's objects.
-        clusters.extend(left_out.into_iter().filter_map(Checked::only_unread_files));
+        clusters.extend(left_out.into_iter().filter_map(Checked::only_what_may_hide_clusters));
         Ok(())
     }
 }

@@ -7,14 +7,14 @@ use anyhow::{Context, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use unstick_cluster::decode;
-use unstick_rules::{ClusterRef, Settings, catalog};
+use unstick_rules::{ClusterRef, Registry, Settings};
 
 use super::files::read_file;
-use crate::cli::standalone::{rules, terminal};
+use crate::cli::standalone::{rule_files, terminal};
 
 const MAX_MIB: u64 = 1;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SettingsFile {
     rules: Settings,
@@ -23,7 +23,7 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
+    pub fn read(path: &Path, registry: &Registry) -> anyhow::Result<Self> {
         let bytes = read_file(path, MAX_MIB)?;
         let read = || {
             let file: Self = match decode::documents(&bytes)?.as_mut_slice() {
@@ -32,7 +32,7 @@ impl SettingsFile {
                 _ => bail!("the file must be one map, with rules and clusters"),
             };
             for id in file.clusters.values().chain([&file.rules]).flat_map(|settings| settings.0.keys()) {
-                rules::find(id)?;
+                rule_files::find(registry, id)?;
             }
             Ok(file)
         };
@@ -40,17 +40,17 @@ impl SettingsFile {
     }
 
     /// Switches these rules on and all others off. With none named, it changes nothing.
-    pub fn limit_to(&mut self, ids: &[String]) -> anyhow::Result<()> {
+    pub fn limit_to(&mut self, ids: &[String], registry: &Registry) -> anyhow::Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
-        ids.iter().try_for_each(|id| rules::find(id).map(drop))?;
-        for rule in catalog() {
-            let named = ids.iter().any(|id| id == rule.id);
-            self.rules.0.entry(rule.id.to_owned()).or_default().enabled = Some(named);
+        ids.iter().try_for_each(|id| rule_files::find(registry, id).map(drop))?;
+        for rule in registry.rules() {
+            let named = ids.iter().any(|id| id == rule.id());
+            self.rules.0.entry(rule.id().to_owned()).or_default().enabled = Some(named);
             if !named {
                 for settings in self.clusters.values_mut() {
-                    settings.0.remove(rule.id);
+                    settings.0.remove(rule.id());
                 }
             }
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use unstick_plan::executor::{Job, RemediationState as State};
 use unstick_plan::text::sentence;
-use unstick_rules::RuleInfo;
+use unstick_rules::Registry;
 
 use super::journal::{Journal, Run};
 use super::offer::{self, NoOffer};
@@ -21,15 +21,15 @@ use crate::fleet::ObservedCluster;
 use crate::remediation::{host, planning};
 
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
-    let rule = &options.rule;
-    let info = RuleInfo::find(rule).with_context(|| format!("there is no rule {rule}: `unstick rules` lists them"))?;
+    let (rule, registry) = (&options.rule, options.rule_files.load()?);
+    let info = registry.find(rule).with_context(|| format!("there is no rule {rule}: `unstick rules` lists them"))?;
     ensure!(info.has_fix(), "{rule} has no fix: `unstick check` gives its advice");
     ensure!(options.output != Format::Script || options.approve.is_none(), "a script is printed, and not applied");
-    if options.from.is_empty() { on_live_cluster(&options).await } else { from_dump(&options) }
+    if options.from.is_empty() { on_live_cluster(&options, registry).await } else { from_dump(&options, &registry) }
 }
 
-fn from_dump(options: &Options) -> anyhow::Result<ExitCode> {
-    let observed = target::in_dump(options)?;
+fn from_dump(options: &Options, registry: &Registry) -> anyhow::Result<ExitCode> {
+    let observed = target::in_dump(options, registry)?;
     let run = match offer::fix(options, &observed) {
         Ok(run) => run,
         Err(refusal) => return refuse(options, refusal),
@@ -40,8 +40,8 @@ fn from_dump(options: &Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn on_live_cluster(options: &Options) -> anyhow::Result<ExitCode> {
-    let target = LiveTarget::reach(options).await?;
+async fn on_live_cluster(options: &Options, registry: Registry) -> anyhow::Result<ExitCode> {
+    let target = LiveTarget::reach(options, registry).await?;
     let journal = Journal::of(&options.data_dir()?, &target.identity, &target.cluster);
     let is_interactive =
         options.output == Format::Text && std::io::stdin().is_terminal() && std::io::stderr().is_terminal();

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use unstick_plan::Gate;
 use unstick_rules::ClusterRef;
 
-use crate::cli::standalone::live;
+use crate::cli::standalone::{live, rule_files};
 use crate::domain::duration::duration;
 
 pub const EXIT_CODES: &str = "Exit codes:
@@ -75,6 +75,8 @@ pub struct Options {
     /// How long a step may be tried. Verification gets this long, and as much again for each node that is replaced
     #[arg(long, env = "UNSTICK_FIX_TIMEOUT", default_value = "20m", value_name = "DURATION", value_parser = duration)]
     pub fix_timeout: Duration,
+    #[command(flatten)]
+    pub rule_files: rule_files::Options,
     #[command(flatten)]
     pub live: live::Options,
 }

@@ -6,7 +6,7 @@ use anyhow::{Context as _, bail};
 use futures::StreamExt;
 use jiff::Timestamp;
 use unstick_cluster::{Connection, Dump, Limits, Scan};
-use unstick_rules::{ClusterRef, Context, Settings, Side};
+use unstick_rules::{ClusterRef, Context, Registry, Settings, Side};
 
 use super::Options;
 use crate::domain::{Error, Result};
@@ -19,10 +19,11 @@ pub struct LiveTarget {
     pub identity: String,
     connection: Connection,
     limits: Limits,
+    registry: Registry,
 }
 
 impl LiveTarget {
-    pub async fn reach(options: &Options) -> anyhow::Result<Self> {
+    pub async fn reach(options: &Options, registry: Registry) -> anyhow::Result<Self> {
         let Scan { connection, limits, name, .. } = options.live.scan(Settings::default())?;
         let cluster = match &options.cluster {
             // A context's name may have a slash in it.
@@ -37,7 +38,7 @@ impl LiveTarget {
             // Rights may end at one namespace. Any other refusal comes again, with its reason, when the cluster is read.
             identity => identity.unwrap_or_else(|_| connection.server().to_owned()),
         };
-        Ok(Self { cluster, identity, connection, limits })
+        Ok(Self { cluster, identity, connection, limits, registry })
     }
 
     pub async fn observe(&self) -> Result<ObservedCluster> {
@@ -50,7 +51,7 @@ impl LiveTarget {
             limits: self.limits.clone(),
         };
         let unseen = || Error::Unavailable(format!("cluster {} could not be read", self.cluster));
-        let observation = scan.run().next().await.ok_or_else(unseen)?;
+        let observation = scan.within(Vec::new()).with_rules(&self.registry).run().next().await.ok_or_else(unseen)?;
         Ok(ObservedCluster {
             snapshot: observation.snapshot,
             context: Context::new(Timestamp::now(), Settings::default()),
@@ -68,8 +69,8 @@ impl LiveTarget {
     }
 }
 
-pub fn in_dump(options: &Options) -> anyhow::Result<ObservedCluster> {
-    let dump = Dump::read(&options.from)?;
+pub fn in_dump(options: &Options, registry: &Registry) -> anyhow::Result<ObservedCluster> {
+    let dump = Dump::read_for(&options.from, registry)?;
     let snapshot = dump.snapshots().find(|snapshot| snapshot.cluster == options.cluster);
     let snapshot = snapshot.with_context(|| format!("the dump has no cluster {}", options.cluster))?;
     let context = Context::new(options.now.or(dump.time()).unwrap_or_else(Timestamp::now), Settings::default());

@@ -2,8 +2,9 @@ use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch, post, put};
 
 use crate::access::users::{self, NewUser, PasswordChange, UserChange};
-use crate::domain::{Actor, Page, Paging, Result, UserFilter, UserId};
+use crate::domain::{Actor, Editable, Page, Paging, Result, UserFilter, UserId};
 use crate::http::App;
+use crate::http::api::etag;
 use crate::http::api::replies::{MeReply, UserReply};
 
 /// Who the caller is, and what they may do
@@ -47,21 +48,18 @@ pub async fn create(app: Data<App>, actor: Actor, new: Json<NewUser>) -> Result<
 #[utoipa::path(tag = "access", operation_id = "getUser", params(("id" = UserId, Path)),
     responses((status = 200, description = "The user", body = UserReply)))]
 #[get("/users/{id}")]
-pub async fn get(app: Data<App>, actor: Actor, id: Path<UserId>) -> Result<Json<UserReply>> {
-    Ok(Json(users::get(&app.access, &actor, *id).await?.into()))
+pub async fn get(app: Data<App>, actor: Actor, id: Path<UserId>) -> Result<HttpResponse> {
+    let user = users::get(&app.access, &actor, *id).await?;
+    Ok(etag::tagged(user.revision(), UserReply::from(user)))
 }
 
 /// Change a local user's role, clusters or password
 #[utoipa::path(tag = "access", operation_id = "updateUser", params(("id" = UserId, Path)),
     responses((status = 200, description = "The changed user", body = UserReply)))]
 #[patch("/users/{id}")]
-pub async fn update(
-    app: Data<App>,
-    actor: Actor,
-    id: Path<UserId>,
-    change: Json<UserChange>,
-) -> Result<Json<UserReply>> {
-    Ok(Json(users::update(&app.access, &actor, *id, change.0).await?.into()))
+pub async fn update(app: Data<App>, actor: Actor, id: Path<UserId>, change: Json<UserChange>) -> Result<HttpResponse> {
+    let user = users::update(&app.access, &actor, *id, change.0).await?;
+    Ok(etag::tagged(user.revision(), UserReply::from(user)))
 }
 
 /// Remove a user, end their sessions and revoke their tokens

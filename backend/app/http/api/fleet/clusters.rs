@@ -1,13 +1,17 @@
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch, post};
+use serde::Deserialize;
 use unstick_rules::{Overview, TreeRow};
+use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::domain::{Actor, ClusterId, Page, Paging, Result};
+use crate::domain::{Actor, ClusterId, Editable, Page, Paging, Result};
 use crate::fleet::clusters::{self, ClusterChange, ClusterFilter, Registration};
+use crate::fleet::in_force::{self, SettingsInForce};
 use crate::fleet::preflight::{self, ClusterPreflight, PreflightRequest};
 use crate::fleet::probe::{self, MissingPermissions, Probe, ProbeRequest};
 use crate::http::App;
+use crate::http::api::etag::tagged;
 use crate::http::api::replies::ClusterReply;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -18,6 +22,7 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service(change_cluster);
     config.service(remove_cluster);
     config.service(get_cluster_overview);
+    config.service(get_cluster_settings);
     config.service(get_cluster_tree);
     config.service(list_missing_permissions);
     config.service(run_preflight);
@@ -26,6 +31,7 @@ pub fn routes(config: &mut ServiceConfig) {
 /// Register a cluster
 ///
 /// Its first scan starts at once. A cluster that cannot be reached is registered all the same, and has a blind spot.
+/// One that was removed earlier gets its id and its history back.
 #[utoipa::path(tag = "clusters", responses((status = 201, description = "Registered", body = ClusterReply)))]
 #[post("/clusters")]
 async fn register_cluster(app: Data<App>, actor: Actor, body: Json<Registration>) -> Result<HttpResponse> {
@@ -53,11 +59,30 @@ async fn probe_kubeconfig(app: Data<App>, actor: Actor, body: Json<ProbeRequest>
     probe::kubeconfig(&app.fleet, &actor, &body).await.map(Json)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct Lookup {
+    /// With true, a cluster that was removed is found too.
+    include_removed: Option<bool>,
+}
+
 /// Read a cluster
-#[utoipa::path(tag = "clusters", params(("id" = ClusterId, Path)), responses((status = 200, description = "The cluster", body = ClusterReply)))]
+#[utoipa::path(tag = "clusters", params(("id" = ClusterId, Path), Lookup), responses((status = 200, description = "The cluster", body = ClusterReply)))]
 #[get("/clusters/{id}")]
-async fn get_cluster(app: Data<App>, actor: Actor, id: Path<ClusterId>) -> Result<Json<ClusterReply>> {
-    Ok(Json(clusters::get(&app.fleet, &actor, *id).await?.into()))
+async fn get_cluster(app: Data<App>, actor: Actor, id: Path<ClusterId>, lookup: Query<Lookup>) -> Result<HttpResponse> {
+    let cluster = match lookup.include_removed {
+        Some(true) => clusters::get_even_if_removed(&app.fleet, &actor, *id).await?,
+        _ => clusters::get(&app.fleet, &actor, *id).await?,
+    };
+    Ok(tagged(cluster.revision(), ClusterReply::from(cluster)))
+}
+
+/// Read the settings that apply to a cluster, inherited ones included
+#[utoipa::path(tag = "clusters", params(("id" = ClusterId, Path)), responses((status = 200, description = "Each with where it was set", body = SettingsInForce)))]
+#[get("/clusters/{id}/settings")]
+async fn get_cluster_settings(app: Data<App>, actor: Actor, id: Path<ClusterId>) -> Result<Json<SettingsInForce>> {
+    in_force::get(&app.fleet, &actor, *id).await.map(Json)
 }
 
 /// Change a cluster, or replace its credentials
@@ -68,13 +93,15 @@ async fn change_cluster(
     actor: Actor,
     id: Path<ClusterId>,
     body: Json<ClusterChange>,
-) -> Result<Json<ClusterReply>> {
-    Ok(Json(clusters::change(&app.fleet, &actor, *id, body.0).await?.into()))
+) -> Result<HttpResponse> {
+    let cluster = clusters::change(&app.fleet, &actor, *id, body.0).await?;
+    Ok(tagged(cluster.revision(), ClusterReply::from(cluster)))
 }
 
 /// Remove a cluster
 ///
-/// Its credentials are forgotten, and its history is kept.
+/// Its credentials are forgotten, and its history is kept. One that its management cluster also brings stays, and
+/// is reached through that one from then on.
 #[utoipa::path(tag = "clusters", params(("id" = ClusterId, Path)), responses((status = 204, description = "Removed")))]
 #[delete("/clusters/{id}")]
 async fn remove_cluster(app: Data<App>, actor: Actor, id: Path<ClusterId>) -> Result<HttpResponse> {

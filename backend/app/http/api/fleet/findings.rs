@@ -4,10 +4,11 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::domain::{Actor, FindingFilter, FindingId, Page, Paging, Result};
+use crate::domain::{Actor, Editable, FindingFilter, FindingId, Page, Paging, Result};
 use crate::fleet::findings::{self, Comment, FindingChange};
 use crate::fleet::trends::{self, Trend, TrendQuery};
 use crate::http::App;
+use crate::http::api::etag;
 use crate::http::api::replies::{EventReply, FindingReply};
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -47,8 +48,9 @@ async fn list_findings(
 /// Read a finding
 #[utoipa::path(tag = "findings", params(("id" = FindingId, Path)), responses((status = 200, description = "The finding", body = FindingReply)))]
 #[get("/findings/{id}")]
-async fn get_finding(app: Data<App>, actor: Actor, id: Path<FindingId>) -> Result<Json<FindingReply>> {
-    Ok(Json(findings::get(&app.fleet, &actor, *id).await?.into()))
+async fn get_finding(app: Data<App>, actor: Actor, id: Path<FindingId>) -> Result<HttpResponse> {
+    let record = findings::get(&app.fleet, &actor, *id).await?;
+    Ok(etag::tagged(record.revision(), FindingReply::from(record)))
 }
 
 /// Link a finding to an outside ticket
@@ -59,8 +61,9 @@ async fn change_finding(
     actor: Actor,
     id: Path<FindingId>,
     body: Json<FindingChange>,
-) -> Result<Json<FindingReply>> {
-    Ok(Json(findings::change(&app.fleet, &actor, *id, body.0).await?.into()))
+) -> Result<HttpResponse> {
+    let record = findings::change(&app.fleet, &actor, *id, body.0).await?;
+    Ok(etag::tagged(record.revision(), FindingReply::from(record)))
 }
 
 /// Read a finding's timeline

@@ -1,12 +1,13 @@
+use actix_web::http::header;
 use actix_web::web::{Data, Json, Path, Payload, Query};
 use actix_web::{HttpResponse, get, post};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::domain::{Actor, ClusterId, Error, Page, Paging, Result, ScanFilter, ScanId};
+use crate::domain::{Actor, ClusterId, Page, Paging, Result, ScanFilter, ScanId};
 use crate::fleet::scans;
-use crate::fleet::uploads::{self, LARGEST_UPLOAD};
+use crate::fleet::uploads;
 use crate::http::App;
 use crate::http::api::replies::ScanReply;
 
@@ -22,6 +23,8 @@ pub fn routes(config: &mut ServiceConfig) {
 struct Site {
     /// What to call the cluster. A later upload under the same name is a new scan of it.
     name: String,
+    /// With true, takes a snapshot that is older than the last one, or of another cluster, such as a rebuilt one.
+    replace: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,14 +65,18 @@ async fn get_scan(app: Data<App>, actor: Actor, id: Path<ScanId>) -> Result<Json
 
 /// Upload a snapshot or a dump
 ///
-/// The body is the file: a `.tar.gz`, YAML or JSON, of at most 256 MiB.
+/// The body is the file: a `.tar.gz`, YAML or JSON, of at most 256 MiB. Uploads are checked one at a time.
+/// One that is of another cluster than the last under that name, or older, is refused with 409.
 #[utoipa::path(tag = "scans", params(Site), request_body(content = String, content_type = "application/octet-stream"), responses((status = 201, description = "Checked", body = ScanReply)))]
 #[post("/snapshots")]
 async fn upload_snapshot(app: Data<App>, actor: Actor, site: Query<Site>, body: Payload) -> Result<HttpResponse> {
     uploads::require_permission(&actor)?;
-    let too_large = format!("an upload may have at most {} MiB", LARGEST_UPLOAD >> 20);
-    let file = body.to_bytes_limited(LARGEST_UPLOAD).await;
-    let file = file.map_err(|_| Error::TooLarge(too_large))?;
-    let file = file.map_err(|error| Error::invalid("file", format!("the upload broke off: {error}")))?;
-    Ok(HttpResponse::Created().json(ScanReply::from(uploads::upload(&app.fleet, &actor, &site.name, file).await?)))
+    let file = app.fleet.uploads.receive(body).await?;
+    let uploaded = uploads::upload(&app.fleet, &actor, &site.name, file, site.replace.unwrap_or(false)).await?;
+    let mut reply = HttpResponse::Created();
+    if let Some(time) = uploaded.replaced_newer {
+        let warning = format!("it may be older than the upload that it replaced: nothing in it is as recent as {time}");
+        reply.append_header((header::WARNING, format!("299 - {warning:?}")));
+    }
+    Ok(reply.json(ScanReply::from(uploaded.scan)))
 }

@@ -1,8 +1,9 @@
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch, post};
 
-use crate::domain::{Actor, DestinationId, Page, Paging, Result};
+use crate::domain::{Actor, DestinationId, Editable, Page, Paging, Result};
 use crate::http::App;
+use crate::http::api::etag;
 use crate::integrations::KindInfo;
 use crate::notify::{Destination, DestinationChange, DestinationFilter, NewDestination, destinations};
 
@@ -54,8 +55,9 @@ pub async fn create(app: Data<App>, actor: Actor, new: Json<NewDestination>) -> 
     responses((status = 200, description = "The destination, without its secrets", body = Destination)),
 )]
 #[get("/destinations/{id}")]
-pub async fn get(app: Data<App>, actor: Actor, id: Path<DestinationId>) -> Result<Json<Destination>> {
-    destinations::get(&app.notifier, &actor, *id).await.map(Json)
+pub async fn get(app: Data<App>, actor: Actor, id: Path<DestinationId>) -> Result<HttpResponse> {
+    let destination = destinations::get(&app.notifier, &actor, *id).await?;
+    Ok(etag::tagged(destination.revision(), destination))
 }
 
 /// Change a destination
@@ -74,8 +76,9 @@ pub async fn update(
     actor: Actor,
     id: Path<DestinationId>,
     change: Json<DestinationChange>,
-) -> Result<Json<Destination>> {
-    destinations::update(&app.notifier, &actor, *id, change.into_inner()).await.map(Json)
+) -> Result<HttpResponse> {
+    let destination = destinations::update(&app.notifier, &actor, *id, change.into_inner()).await?;
+    Ok(etag::tagged(destination.revision(), destination))
 }
 
 /// Remove a destination and its deliveries

@@ -5,11 +5,11 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::domain::{Actor, BatchId, Page, Paging, Result};
 use crate::http::App;
 use crate::http::api::body::optional;
-use crate::remediation::batches::{self, Batch, BatchFilter, NewBatch};
+use crate::remediation::batches::{self, Batch, BatchFilter, DroppedMember, NewBatch};
 use crate::remediation::{Approval, Rejection};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(create).service(list).service(show).service(approve).service(reject);
+    config.service(create).service(list).service(show).service(approve).service(reject).service(drop_member);
 }
 
 /// Gather proposals of one rule for a single approval
@@ -65,4 +65,19 @@ async fn approve(app: Data<App>, actor: Actor, id: Path<BatchId>, body: Json<App
 #[post("/batches/{id}/reject")]
 async fn reject(app: Data<App>, actor: Actor, id: Path<BatchId>, body: Bytes) -> Result<Json<Batch>> {
     Ok(Json(batches::reject(&app.remediator, &actor, *id, optional::<Rejection>(&body)?).await?))
+}
+
+/// Take one member that has not started out of a batch
+#[utoipa::path(
+    tag = "remediations", operation_id = "dropBatchMember", params(("id" = BatchId, Path)), request_body = DroppedMember,
+    responses((status = 200, description = "The batch, in which that member is rejected", body = Batch)),
+)]
+#[post("/batches/{id}/drop")]
+async fn drop_member(
+    app: Data<App>,
+    actor: Actor,
+    id: Path<BatchId>,
+    body: Json<DroppedMember>,
+) -> Result<Json<Batch>> {
+    Ok(Json(batches::drop_member(&app.remediator, &actor, *id, body.0).await?))
 }

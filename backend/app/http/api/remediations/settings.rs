@@ -1,9 +1,10 @@
 use actix_web::web::{Data, Json};
-use actix_web::{get, put};
+use actix_web::{HttpResponse, get, put};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::domain::{Actor, Result};
+use crate::domain::{Actor, Editable, Result};
 use crate::http::App;
+use crate::http::api::etag;
 use crate::remediation::settings::{self, FixSettings, FixSettingsChange};
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -16,8 +17,9 @@ pub fn routes(config: &mut ServiceConfig) {
     responses((status = 200, description = "The settings", body = FixSettings)),
 )]
 #[get("/settings/fixes")]
-async fn show(app: Data<App>, actor: Actor) -> Result<Json<FixSettings>> {
-    Ok(Json(settings::get(&app.remediator, &actor).await?))
+async fn show(app: Data<App>, actor: Actor) -> Result<HttpResponse> {
+    let settings = settings::get(&app.remediator, &actor).await?;
+    Ok(etag::tagged(settings.revision(), settings))
 }
 
 /// Change the fleet's settings for fixes
@@ -26,6 +28,7 @@ async fn show(app: Data<App>, actor: Actor) -> Result<Json<FixSettings>> {
     responses((status = 200, description = "The settings", body = FixSettings)),
 )]
 #[put("/settings/fixes")]
-async fn change(app: Data<App>, actor: Actor, body: Json<FixSettingsChange>) -> Result<Json<FixSettings>> {
-    Ok(Json(settings::change(&app.remediator, &actor, body.0).await?))
+async fn change(app: Data<App>, actor: Actor, body: Json<FixSettingsChange>) -> Result<HttpResponse> {
+    let settings = settings::change(&app.remediator, &actor, body.0).await?;
+    Ok(etag::tagged(settings.revision(), settings))
 }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::access::tokens::IssuedToken;
 use crate::access::users::Me;
-use crate::domain::{AuditEntry, ClusterId, Role, Time, Token, TokenId, TokenState, User, UserId, UserSource};
+use crate::domain::{AuditEntry, ClusterId, Limited, Role, Time, Token, TokenId, TokenState, User, UserId, UserSource};
 
 reply! {
     UserReply from User {
@@ -16,10 +16,13 @@ reply! {
         name: String,
         source: UserSource,
         role: Role,
-        /// The clusters that they are limited to, or null for the whole fleet.
-        clusters: Option<BTreeSet<ClusterId>>,
         created_at: Time,
         last_sign_in_at: Option<Time>,
+    } and methods {
+        /// The clusters that its limit names. It is null only for the whole fleet, and empty with a label selector alone.
+        clusters: Option<BTreeSet<ClusterId>>,
+        /// The label selector of its limit.
+        label_selector: Option<String>,
     }
 }
 
@@ -31,15 +34,19 @@ reply! {
         hint: String,
         /// Who it acts for.
         person: String,
+        /// The role that it has now, which is never above its user's.
         role: Role,
-        /// The clusters that it is limited to, or null for the whole fleet.
-        clusters: Option<BTreeSet<ClusterId>>,
         state: TokenState,
         created_at: Time,
         expires_at: Time,
         /// To the hour.
         last_used_at: Option<Time>,
         revoked_at: Option<Time>,
+    } and methods {
+        /// The clusters that its limit names. It is null only for the whole fleet, and empty with a label selector alone.
+        clusters: Option<BTreeSet<ClusterId>>,
+        /// The label selector of its limit.
+        label_selector: Option<String>,
     }
 }
 
@@ -53,7 +60,11 @@ reply! {
         /// Such as `cluster.register` or `refusal.sign-in`.
         action: String,
         cluster_id: Option<ClusterId>,
+        /// Also of a cluster that was removed.
+        cluster_name: Option<String>,
         target: String,
+        /// The target in words, where `target` is an id. Otherwise the same.
+        title: String,
         detail: Value,
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use unstick_rules::{BlindSpot, Settings, Subject, SwitchedOff, TracedFinding, Underway};
+use unstick_rules::{BlindSpot, Selector, Settings, Subject, SwitchedOff, TracedFinding, Underway, UpgradeProgress};
 
 use crate::domain::{
-    Cluster, ClusterId, Event, EventId, EventKind, FindingId, FindingRecord, FindingState, Health, RemediationId,
-    Resolution, Scan, ScanId, ScanState, Schedule, Silence, SilenceId, Source, Ticket, Time, Window,
+    Cluster, ClusterId, Event, EventId, EventKind, FindingId, FindingRecord, FindingState, Health, LabelSources,
+    RemediationId, Resolution, Scan, ScanId, ScanState, Schedule, Silence, SilenceId, Source, Ticket, Time, Window,
 };
 
 reply! {
@@ -34,16 +34,22 @@ reply! {
         schedule: Option<Schedule>,
         /// On a management cluster it covers the workload clusters too.
         read_only: bool,
-        /// When fixes may start. With none, those of its management cluster apply; with none there, any time.
+        /// When fixes may start. With none, those of its management cluster apply, and then the fleet's.
         windows: Vec<Window>,
         rules: Settings,
-        /// The labels of its Cluster API Cluster.
-        labels: BTreeMap<String, String>,
+        label_sources: LabelSources,
         is_management: bool,
+        /// The version that it asks for.
         version: Option<String>,
+        /// The oldest version that any of its machines runs.
+        running_version: Option<String>,
+        /// Set while some of its machines have yet to reach `version`.
+        upgrade: Option<UpgradeProgress>,
         /// One sentence that names what blocks it.
         headline: Option<String>,
         health: Health,
+        /// Whether its data has missed two scheduled scans, or with no schedule is over an hour old.
+        is_stale: bool,
         /// Open findings of this severity.
         critical: u32,
         warning: u32,
@@ -64,6 +70,9 @@ reply! {
         removed_at: Option<Time>,
         /// It proved to be this other cluster.
         merged_into: Option<ClusterId>,
+    } and methods {
+        /// What selectors match: the labels of its Cluster API Cluster, with those set in Unstick.
+        labels: BTreeMap<String, String>,
     }
 }
 
@@ -115,12 +124,13 @@ reply! {
 }
 
 reply! {
-    /// It covers the findings that match all of `rule`, `clusterId` and `subject` that it names.
+    /// It covers the findings that match all of `rule`, `clusterId`, `labelSelector` and `subject` that it names.
     SilenceReply from Silence {
         id: SilenceId,
         rule: Option<String>,
         /// A management cluster includes its workload clusters, unless a subject is named.
         cluster_id: Option<ClusterId>,
+        label_selector: Option<Selector>,
         subject: Option<Subject>,
         reason: String,
         created_by: String,

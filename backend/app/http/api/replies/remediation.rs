@@ -30,7 +30,7 @@ pub struct RemediationReply {
     /// The keys that the proposer picked, or null for the default.
     chosen_keys: Option<Vec<String>>,
     dry_run: DryRun,
-    /// The gates that were closed when it was proposed.
+    /// The gates that would hold a proposal if it were approved now. Later, those that were closed at its approval.
     expected_holds: Vec<Hold>,
     /// How often this finding was fixed and came back in the 30 days before.
     recurrences: u32,
@@ -77,6 +77,7 @@ pub struct RemediationReply {
 impl From<Remediation> for RemediationReply {
     fn from(remediation: Remediation) -> Self {
         let holds = |closed: Vec<ClosedGate>| closed.into_iter().map(Hold::from).collect::<Vec<_>>();
+        let dry_run = remediation.dry_run();
         let Remediation { plan, proposal, approval, batch, execution, .. } = remediation;
         Self {
             id: remediation.id,
@@ -89,7 +90,7 @@ impl From<Remediation> for RemediationReply {
             plan,
             export_only: remediation.is_export_only,
             chosen_keys: proposal.keys,
-            dry_run: proposal.dry_run,
+            dry_run,
             expected_holds: holds(proposal.closed_gates),
             recurrences: proposal.recurrences,
             rollback_of: remediation.rollback_of,

@@ -21,6 +21,7 @@ struct Draft {
     name: Option<String>,
     namespace: Option<String>,
     schedule: Option<String>,
+    labels: Option<String>,
     is_read_only: bool,
     /// Or why no context could be tried.
     probe: Result<Probe, String>,
@@ -72,14 +73,15 @@ pub async fn test(visit: &Visit) -> Reply {
         Err(error) => return Err(error),
     };
     let form = &visit.form;
-    let (name, schedule, is_read_only) = (form.optional("name"), form.optional("schedule"), form.flag("readOnly"));
-    DRAFTS.take(visit, visit.query.text("draft"));
+    let (schedule, is_read_only) = (form.optional("schedule"), form.flag("readOnly"));
+    let name = DRAFTS.take(visit, visit.query.text("draft")).and_then(|draft| draft.typed_name(visit));
     let draft = Draft {
         kubeconfig: request.kubeconfig,
         contexts,
         name,
         namespace: request.namespace,
         schedule,
+        labels: form.optional("labels"),
         is_read_only,
         probe,
     };
@@ -89,12 +91,14 @@ pub async fn test(visit: &Visit) -> Reply {
 pub async fn register(visit: &Visit) -> Reply {
     let (draft, form) = (held(visit)?, &visit.form);
     let registration = Registration {
-        name: form.text("name").to_owned(),
+        name: draft.typed_name(visit).or(form.optional("context")).unwrap_or_default(),
         kubeconfig: draft.kubeconfig.clone(),
         context: form.optional("context"),
         namespace: form.optional("namespace"),
         schedule: form.optional("schedule"),
         read_only: Some(form.flag("readOnly")),
+        labels: form.labels("labels")?,
+        verify: Some(!form.flag("insist")),
     };
     let cluster = clusters::register(&visit.app.fleet, &visit.actor, registration).await?;
     DRAFTS.take(visit, visit.query.text("draft"));
@@ -108,6 +112,15 @@ fn lacks_permissions(probe: &Probe) -> bool {
 impl Draft {
     fn context(&self) -> Option<&str> {
         self.probe.as_ref().ok().map(|probe| &*probe.context)
+    }
+
+    /// The posted name, unless it is still the one that was filled in from the context, and so follows that.
+    fn typed_name(&self, visit: &Visit) -> Option<String> {
+        visit.form.optional("name").filter(|name| self.name.is_some() || Some(&**name) != self.context())
+    }
+
+    fn is_refused(&self) -> bool {
+        self.probe.as_ref().is_ok_and(|probe| probe.error.is_some() && !probe.is_down)
     }
 
     fn context_choices(&self) -> ui::Choices {

@@ -1,13 +1,14 @@
 //! A cluster's settings.
 
+use std::collections::BTreeMap;
+
 use super::add::given_kubeconfig;
 use super::{ClusterStatus, Head};
-use crate::domain::{Day, Window};
-use crate::fleet::clusters::{self, ClusterChange};
+use crate::domain::Origin;
+use crate::fleet::clusters::{self, ClusterChange, Removal};
 use crate::http::pages::prelude::*;
 use crate::http::pages::settings::RulesForm;
-
-const DAYS: [Day; 7] = [Day::Mon, Day::Tue, Day::Wed, Day::Thu, Day::Fri, Day::Sat, Day::Sun];
+use crate::http::pages::windows::WindowsForm;
 
 #[derive(Template)]
 #[template(path = "clusters/settings.html")]
@@ -17,32 +18,32 @@ struct SettingsPage<'a> {
 }
 
 pub async fn show(visit: &Visit) -> Reply {
-    visit.show(&SettingsPage { visit, head: Head::load(visit, "/settings").await? })
+    let head = Head::load(visit, "/settings").await?;
+    if head.is_removed() {
+        return visit.go(head.path(""));
+    }
+    visit.show(&SettingsPage { visit, head })
 }
 
 impl SettingsPage<'_> {
-    /// Its own, and a blank one to fill in.
-    fn windows(&self) -> Vec<Window> {
-        let own = &self.head.summary.cluster.windows;
-        let time_zone = own.last().map_or("UTC", |window| &window.time_zone).to_owned();
-        let blank = Window {
-            days: Vec::new(),
-            start: String::new(),
-            end: String::new(),
-            time_zone,
-            first_day: None,
-            last_day: None,
-        };
-        own.iter().cloned().chain([blank]).collect()
+    /// What a blank schedule means here.
+    fn blank_schedule(&self) -> String {
+        match self.head.summary.cluster.has_credentials {
+            true => format!("The server's: {}", self.visit.app.fleet.options.schedule),
+            false => format!("Only with {}", self.head.its_management()),
+        }
     }
-}
 
-fn day_choices() -> ui::Choices {
-    ui::choices(DAYS.map(|day| (ui::name_of(&day), format!("{day:?}"))))
-}
+    fn rules_form(&self) -> RulesForm<'_> {
+        RulesForm::new(self.visit, &self.head.summary.cluster.rules, Some(&self.head.in_force.inherited_rules))
+    }
 
-fn day_names(window: &Window) -> Vec<String> {
-    window.days.iter().map(ui::name_of).collect()
+    fn why_not_removable(&self) -> Option<String> {
+        let cluster = &self.head.summary.cluster;
+        let is_only_brought = cluster.other_management().is_some() && !cluster.has_credentials;
+        is_only_brought
+            .then(|| format!("it comes with {}; remove that one, or silence this one", self.head.its_management()))
+    }
 }
 
 async fn save(visit: &Visit, change: ClusterChange, notice: Notice) -> Reply {
@@ -64,19 +65,18 @@ pub async fn general(visit: &Visit) -> Reply {
 }
 
 pub async fn windows(visit: &Visit) -> Reply {
-    let form = &visit.form;
-    let mut windows = Vec::new();
-    for row in (0..).take_while(|row| form.has(&format!("start{row}"))) {
-        let text = |name: &str| form.optional(&format!("{name}{row}")).unwrap_or_default();
-        let days = form.parse_all(&format!("days{row}"))?;
-        let (first_day, last_day) = (form.parse(&format!("firstDay{row}"))?, form.parse(&format!("lastDay{row}"))?);
-        let window =
-            Window { first_day, last_day, days, start: text("start"), end: text("end"), time_zone: text("zone") };
-        if !(window.start.is_empty() && window.end.is_empty()) {
-            windows.push(window);
-        }
-    }
-    save(visit, ClusterChange { windows: Some(windows), ..ClusterChange::default() }, Notice::Saved).await
+    let windows = Some(WindowsForm::read(visit)?);
+    save(visit, ClusterChange { windows, ..ClusterChange::default() }, Notice::Saved).await
+}
+
+/// The form holds all the labels that were set in Unstick, so one that it leaves out is removed.
+pub async fn labels(visit: &Visit) -> Reply {
+    let cluster = clusters::get(&visit.app.fleet, &visit.actor, visit.id()?).await?;
+    let dropped = cluster.label_sources.assigned.into_keys().map(|key| (key, None));
+    let typed = visit.form.labels("labels")?.into_iter().map(|(key, value)| (key, Some(value)));
+    let mut labels = BTreeMap::from_iter(dropped);
+    labels.extend(typed);
+    save(visit, ClusterChange { labels: Some(labels), ..ClusterChange::default() }, Notice::Saved).await
 }
 
 pub async fn rules(visit: &Visit) -> Reply {
@@ -86,12 +86,15 @@ pub async fn rules(visit: &Visit) -> Reply {
 
 pub async fn credentials(visit: &Visit) -> Reply {
     let (kubeconfig, context) = (Some(given_kubeconfig(visit)?), visit.form.optional("context"));
-    save(visit, ClusterChange { kubeconfig, context, ..ClusterChange::default() }, Notice::Saved).await
+    let verify = Some(!visit.form.flag("insist"));
+    save(visit, ClusterChange { kubeconfig, context, verify, ..ClusterChange::default() }, Notice::Saved).await
 }
 
 pub async fn remove(visit: &Visit) -> Reply {
     let cluster = clusters::get(&visit.app.fleet, &visit.actor, visit.id()?).await?;
     visit.require_typed(&cluster.name)?;
-    clusters::remove(&visit.app.fleet, &visit.actor, cluster.id).await?;
-    visit.done("/", Notice::Removed)
+    match clusters::remove(&visit.app.fleet, &visit.actor, cluster.id).await? {
+        Removal::Removed => visit.done("/", Notice::ClusterRemoved),
+        Removal::CredentialsForgotten => visit.done(format!("/clusters/{}", cluster.id), Notice::CredentialsForgotten),
+    }
 }

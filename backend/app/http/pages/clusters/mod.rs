@@ -2,7 +2,9 @@
 
 pub mod add;
 pub mod change;
+mod head;
 pub mod preflight;
+mod removed;
 mod shape;
 mod status;
 mod tree;
@@ -10,12 +12,11 @@ pub mod upload;
 
 use unstick_rules::{Permission, Side};
 
+use self::head::Head;
 use self::shape::Shape;
 use self::tree::Tree;
 use super::prelude::*;
-use crate::domain::{
-    Cluster, FindingRecord, FindingState, Remediation, RemediationFilter, Scan, ScanFilter, Schedule, Window,
-};
+use crate::domain::{FindingRecord, FindingState, Remediation, RemediationFilter, Scan, ScanFilter};
 use crate::fleet::probe::{self, MissingPermissions};
 use crate::fleet::{clusters, findings, scans};
 use crate::remediation;
@@ -27,58 +28,6 @@ const RECENT: u32 = 5;
 const WORKLOADS_SHOWN: usize = 24;
 const SCHEDULE_HINT: &str =
     "An interval such as `5m`, a cron expression such as `CRON_TZ=Europe/Berlin 0 6 * * *`, or `off`.";
-
-/// What stands above each tab.
-struct Head {
-    summary: ClusterSummary,
-    /// Unless the viewer's access does not reach it.
-    management: Option<Cluster>,
-    schedule: Option<Schedule>,
-    tab: &'static str,
-}
-
-impl Head {
-    async fn load(visit: &Visit, tab: &'static str) -> Result<Self> {
-        let cluster = clusters::get(&visit.app.fleet, &visit.actor, visit.id()?).await?;
-        let mut management = None;
-        if let Some(id) = cluster.other_management().filter(|id| visit.actor.sees(*id)) {
-            management = Some(clusters::get(&visit.app.fleet, &visit.actor, id).await?);
-        }
-        let schedule = status::schedule_of(&visit.app, &cluster, management.as_ref()).cloned();
-        Ok(Self { summary: ClusterSummary::new(cluster, schedule.as_ref(), visit.now), management, schedule, tab })
-    }
-
-    fn path(&self, tab: &str) -> String {
-        format!("/clusters/{}{tab}", self.summary.cluster.id)
-    }
-
-    fn why_not_live(&self) -> Option<&'static str> {
-        self.schedule.is_none().then_some("this cluster comes from a snapshot: upload a newer one instead")
-    }
-
-    /// Its own, or else its management cluster's.
-    fn windows(&self) -> Vec<String> {
-        let layers = [Some(&self.summary.cluster), self.management.as_ref()].into_iter().flatten();
-        let windows = layers.map(|cluster| &cluster.windows).find(|windows| !windows.is_empty());
-        let words = |Window { days, start, end, time_zone, first_day, last_day }: &Window| {
-            let days: Vec<_> = days.iter().map(|day| format!("{day:?}")).collect();
-            let days = if days.is_empty() { "Daily".to_owned() } else { days.join(", ") };
-            let dates = [("from", first_day), ("until", last_day)]
-                .map(|(word, day)| day.map(|day| format!(" {word} {day}")).unwrap_or_default());
-            format!("{days} {start}–{end} {time_zone}{}", dates.concat())
-        };
-        windows.into_iter().flatten().map(words).collect()
-    }
-
-    fn is_read_only(&self) -> bool {
-        self.summary.cluster.read_only || self.management.as_ref().is_some_and(|management| management.read_only)
-    }
-
-    fn next_scan(&self) -> Option<Time> {
-        let inherited = self.management.as_ref().and_then(|management| management.next_scan_at);
-        [self.summary.cluster.next_scan_at, inherited].into_iter().flatten().min()
-    }
-}
 
 #[derive(Template)]
 #[template(path = "clusters/overview.html")]
@@ -100,11 +49,14 @@ pub async fn show(visit: &Visit) -> Reply {
     let filter = ScanFilter { cluster_id: Some(visit.id()?), state: None };
     let scan = scans::list(&app.fleet, actor, &filter, &Paging::first(1), 0).await?.items.pop();
     let head = Head::load(visit, "").await?;
+    if head.is_removed() {
+        return removed::show(visit, head).await;
+    }
     let id = head.summary.cluster.id;
     let findings = findings::of_cluster(&app.fleet, actor, id).await?;
     let mut workloads = Vec::new();
     if head.summary.cluster.is_management {
-        workloads = ClusterSummary::all(app, clusters::visible(&app.fleet, actor).await?);
+        workloads = ClusterSummary::all(clusters::visible(&app.fleet, actor).await?);
         workloads.retain(|summary| summary.cluster.other_management() == Some(id));
     }
     let filter = RemediationFilter { cluster_id: Some(id), ..Default::default() };

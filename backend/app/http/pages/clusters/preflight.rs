@@ -22,8 +22,10 @@ pub async fn show(visit: &Visit) -> Reply {
 
 pub async fn run(visit: &Visit) -> Reply {
     let form = &visit.form;
-    let request =
-        PreflightRequest { version: form.optional("version"), target_class: Some(form.text("targetClass").to_owned()) };
+    let request = PreflightRequest {
+        version: Some(form.text("version").to_owned()),
+        target_class: Some(form.text("targetClass").to_owned()),
+    };
     let mut verdicts = preflight::run(&visit.app.fleet, &visit.actor, visit.id()?, request).await?;
     verdicts.sort_by_key(|one| WORST_FIRST.iter().position(|verdict| *verdict == one.preflight.verdict));
     visit.show(&PreflightPage { visit, head: Head::load(visit, "/preflight").await?, verdicts: Some(verdicts) })

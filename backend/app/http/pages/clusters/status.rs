@@ -1,20 +1,12 @@
 //! How a cluster stands now: its health at the last scan, unless that is too old to trust.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
-use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use unstick_rules::Severity;
 
-use crate::domain::{Cluster, ClusterId, Health, Schedule, Source};
-use crate::http::App;
+use crate::domain::{Cluster, Health};
 use crate::http::pages::prelude::*;
-
-/// Time for a scan that is due to run to its end.
-const SCAN_ALLOWANCE: SignedDuration = SignedDuration::from_mins(5);
-/// How long data that no schedule renews counts as current.
-const UNSCHEDULED_LIFE: SignedDuration = SignedDuration::from_hours(1);
 
 /// The most urgent first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,53 +47,30 @@ impl Badged for ClusterStatus {
 pub struct ClusterSummary {
     pub cluster: Cluster,
     pub status: ClusterStatus,
-    /// A faulty or blind cluster can be stale too.
-    pub is_stale: bool,
-    /// When its data was collected.
-    pub seen_at: Option<Time>,
-}
-
-/// The schedule that renews a cluster's data.
-pub fn schedule_of<'a>(app: &'a App, cluster: &'a Cluster, management: Option<&'a Cluster>) -> Option<&'a Schedule> {
-    let inherited = management.filter(|_| !cluster.has_credentials).and_then(|management| management.schedule.as_ref());
-    let schedule = cluster.schedule.as_ref().or(inherited).unwrap_or(&app.fleet.options.schedule);
-    (cluster.source != Source::Snapshot && cluster.snapshot_at.is_none()).then_some(schedule)
 }
 
 impl ClusterSummary {
-    /// Data is stale once two scheduled scans in a row have not renewed it.
-    pub fn new(cluster: Cluster, schedule: Option<&Schedule>, now: Time) -> Self {
-        let seen_at = cluster.snapshot_at.or(cluster.last_scan_at);
-        let is_stale = seen_at.is_some_and(|seen| {
-            let second_due = schedule.and_then(|schedule| schedule.next(cluster.id, schedule.next(cluster.id, seen)?));
-            second_due.map_or(seen.plus(UNSCHEDULED_LIFE), |due| due.plus(SCAN_ALLOWANCE)) < now
-        });
+    pub fn new(cluster: Cluster) -> Self {
         let status = match cluster.health {
             Health::Faulty => ClusterStatus::Faulty,
             Health::Blind => ClusterStatus::Blind,
+            Health::Stale => ClusterStatus::Stale,
             Health::Unscanned => ClusterStatus::Unscanned,
-            _ if is_stale => ClusterStatus::Stale,
+            _ if cluster.is_stale => ClusterStatus::Stale,
             Health::Underway => ClusterStatus::Underway,
             Health::Silenced => ClusterStatus::Silenced,
             Health::Healthy => ClusterStatus::Healthy,
         };
-        Self { cluster, status, is_stale, seen_at }
+        Self { cluster, status }
     }
 
     /// The most urgent first. Equals keep their order.
-    pub fn all(app: &App, clusters: Vec<Cluster>) -> Vec<Self> {
-        let managers = clusters.iter().filter(|cluster| cluster.is_management);
-        let managers: HashMap<ClusterId, Cluster> = managers.map(|cluster| (cluster.id, cluster.clone())).collect();
-        let rate = |cluster: Cluster| {
-            let management = cluster.management_id.and_then(|id| managers.get(&id));
-            let schedule = schedule_of(app, &cluster, management).cloned();
-            Self::new(cluster, schedule.as_ref(), app.clock.now())
-        };
-        let mut summary: Vec<_> = clusters.into_iter().map(rate).collect();
-        summary.sort_by_cached_key(|Self { cluster, status, .. }| {
+    pub fn all(clusters: Vec<Cluster>) -> Vec<Self> {
+        let mut summaries: Vec<_> = clusters.into_iter().map(Self::new).collect();
+        summaries.sort_by_cached_key(|Self { cluster, status }| {
             (*status, Reverse((cluster.critical, cluster.warning, cluster.info)))
         });
-        summary
+        summaries
     }
 
     /// Its open findings by severity, the gravest first.
@@ -123,14 +92,17 @@ impl ClusterSummary {
         match self.status {
             ClusterStatus::Faulty => cluster.headline.clone().unwrap_or_default(),
             ClusterStatus::Blind => match cluster.blind_spots.first() {
-                Some(spot) => format!("Not everything could be checked: {}", spot.reason).sentence(),
+                Some(spot) => format!("Not everything could be checked: {}", spot.reason).introduction(),
                 None => "Not everything could be checked.".to_owned(),
             },
-            ClusterStatus::Stale if cluster.health != Health::Healthy => {
-                "It was not settled when it was last seen, and that is long ago.".to_owned()
+            ClusterStatus::Stale if cluster.removed_at.is_some() => {
+                "It was removed, and is no longer scanned.".to_owned()
+            }
+            ClusterStatus::Stale if cluster.silenced > 0 || !cluster.underway.is_empty() => {
+                "It was not settled when it was last seen, and that is out of date.".to_owned()
             }
             ClusterStatus::Stale => {
-                "Nothing blocked this cluster when it was last seen, but that is long ago.".to_owned()
+                "Nothing blocked this cluster when it was last seen, but that is out of date.".to_owned()
             }
             ClusterStatus::Unscanned => "This cluster has not been scanned yet.".to_owned(),
             ClusterStatus::Silenced => "This cluster has findings, and all of them are silenced.".to_owned(),
@@ -148,6 +120,9 @@ impl ClusterSummary {
 
 impl Badged for ClusterSummary {
     fn badge(&self) -> Badge {
+        if self.cluster.removed_at.is_some() {
+            return Badge::new(Tone::Quiet, "dash", "Removed");
+        }
         let gravest = self.counts().first().map(|(severity, _)| severity.badge());
         gravest.map_or(self.status.badge(), |badge| Badge { label: "Faulty", ..badge })
     }

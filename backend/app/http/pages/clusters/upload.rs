@@ -14,10 +14,10 @@ pub async fn show(visit: &Visit) -> Reply {
 }
 
 pub async fn upload(visit: &Visit) -> Reply {
-    if visit.form.file.is_empty() {
-        return Err(Error::invalid("file", "choose a file that is not empty"));
-    }
-    let scan =
-        uploads::upload(&visit.app.fleet, &visit.actor, visit.form.text("name"), visit.form.file.clone()).await?;
-    visit.done(format!("/clusters/{}", scan.cluster_id), Notice::Uploaded)
+    let (app, actor, form) = (&visit.app, &visit.actor, &visit.form);
+    let file = form.upload.clone().filter(|file| !file.is_empty());
+    let file = file.ok_or_else(|| Error::invalid("file", "choose a file that is not empty"))?;
+    let uploaded = uploads::upload(&app.fleet, actor, form.text("name"), file, form.flag("replace")).await?;
+    let notice = if uploaded.replaced_newer.is_some() { Notice::UploadedOlder } else { Notice::Uploaded };
+    visit.done(format!("/clusters/{}", uploaded.scan.cluster_id), notice)
 }

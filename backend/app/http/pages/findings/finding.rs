@@ -1,10 +1,12 @@
 //! One finding: what is wrong and why, its evidence, its fix and its timeline.
 
-use unstick_rules::RuleInfo;
+use unstick_rules::Rule;
 
 use crate::domain::{
-    Event, EventKind, FindingId, FindingRecord, FindingState, Remediation, RemediationFilter, RemediationState, Ticket,
+    Event, EventKind, FindingId, FindingRecord, FindingState, Remediation, RemediationFilter, RemediationState,
+    Silence, SilenceFilter, Ticket,
 };
+use crate::fleet;
 use crate::fleet::findings::{self, Comment, FindingChange};
 use crate::http::pages::keys::{chosen_keys, key_choices};
 use crate::http::pages::prelude::*;
@@ -16,11 +18,14 @@ use crate::remediation::{self, Proposal};
 struct FindingPage<'a> {
     visit: &'a Visit,
     record: FindingRecord,
-    rule: Option<&'static RuleInfo>,
+    /// `None` once a user's rule has been removed.
+    rule: Option<Rule<'a>>,
     /// The live findings of its cluster.
     siblings: Vec<FindingRecord>,
     /// Its fix that is proposed or under way.
     pending: Option<Remediation>,
+    /// The active silences that cover it.
+    covering: Vec<Silence>,
     timeline: Page<Event>,
 }
 
@@ -34,13 +39,33 @@ pub async fn show(visit: &Visit) -> Reply {
     let filter = RemediationFilter { finding_id: Some(record.id), ..Default::default() };
     let latest = remediation::list(&app.remediator, actor, &filter, &Paging::first(1)).await?.items.pop();
     let pending = latest.filter(|fix| !fix.state().has_ended());
+    let filter = SilenceFilter { finding_id: Some(record.id), ..SilenceFilter::default() };
+    let covering = fleet::silences::list(&app.fleet, actor, &filter, &Paging::default()).await?.items;
     let timeline = findings::timeline(&app.fleet, actor, record.id, &visit.paging()?).await?;
-    visit.show(&FindingPage { visit, rule: RuleInfo::find(&record.finding.rule), record, siblings, pending, timeline })
+    let registry = visit.registry();
+    visit.show(&FindingPage {
+        visit,
+        rule: registry.find(&record.finding.rule),
+        record,
+        siblings,
+        pending,
+        covering,
+        timeline,
+    })
 }
 
 impl FindingPage<'_> {
+    /// Why its fault happens, if the rule's page says.
+    fn cause_in_manual(&self) -> Option<String> {
+        self.rule.map(|rule| rule.manual().cause).filter(|cause| !cause.is_empty())
+    }
+
     fn path(&self, rest: &str) -> String {
         format!("/findings/{}{rest}", self.record.id)
+    }
+
+    fn ending_path(&self, silence: &Silence) -> String {
+        format!("/settings/silences/{}/end?findingId={}", silence.id, self.record.id)
     }
 
     fn ticket_key(&self) -> &str {

@@ -2,6 +2,9 @@
 
 pub mod finding;
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use actix_web::HttpResponse;
 use actix_web::http::header::ContentDisposition;
 use actix_web::web::Bytes;
@@ -10,14 +13,16 @@ use futures::{StreamExt, stream};
 use super::fixes::{PROPOSED, Proposed};
 use super::prelude::*;
 use super::settings::silences;
-use crate::domain::{Cluster, FindingFilter, FindingId, FindingRecord, FindingState, MAX_LIMIT};
-use crate::fleet::{clusters, findings};
+use crate::domain::{ClusterId, FindingFilter, FindingId, FindingRecord, FindingState, MAX_LIMIT};
+use crate::fleet::findings;
 use crate::http::csv;
 use crate::remediation::{self, BulkProposal};
 
 /// The filter of state that lets all through. With none, the open findings are listed.
 const ANY: &str = "any";
-const STATES: [(&str, &str); 4] = [("", "Open"), ("silenced", "Silenced"), ("resolved", "Resolved"), (ANY, "Any")];
+const ARCHIVED: &str = "archived";
+const STATES: [(&str, &str); 5] =
+    [("", "Open"), ("silenced", "Silenced"), ("resolved", "Resolved"), (ARCHIVED, "Archived"), (ANY, "Any")];
 const KINDS: [(&str, &str); 3] = [("", "All"), ("causes", "Causes only"), ("fixable", "With a fix")];
 const ORDERS: [(&str, &str); 5] =
     [("", "Severity"), ("newest", "Newest"), ("oldest", "Oldest"), ("cluster", "Cluster"), ("rule", "Rule")];
@@ -27,17 +32,20 @@ const ORDERS: [(&str, &str); 5] =
 struct ListPage<'a> {
     visit: &'a Visit,
     findings: Page<FindingRecord>,
-    cluster: Option<Cluster>,
+    cluster: Option<ClusterId>,
 }
 
 fn filter(visit: &Visit) -> Result<FindingFilter> {
     let query = &visit.query;
-    let is_any = query.text("state") == ANY;
+    let is_archived = query.text("state") == ARCHIVED;
+    let is_any = is_archived || query.text("state") == ANY;
     Ok(FindingFilter {
         state: if is_any { None } else { query.parse("state")?.or(Some(FindingState::Open)) },
         rule: query.optional("rule"),
         severity: query.parse("severity")?,
         cluster_id: query.parse("clusterId")?,
+        label_selector: query.parse("labelSelector")?,
+        archived: is_archived.then_some(true),
         has_fix: (query.text("show") == "fixable").then_some(true),
         is_symptom: (query.text("show") == "causes").then_some(false),
         q: query.optional("q"),
@@ -46,13 +54,15 @@ fn filter(visit: &Visit) -> Result<FindingFilter> {
 }
 
 pub async fn list(visit: &Visit) -> Reply {
-    let filter = filter(visit)?;
+    let filter = match filter(visit) {
+        Ok(filter) => filter,
+        Err(mistake) => {
+            visit.refuse(mistake)?;
+            return visit.show(&ListPage { visit, findings: Page::whole(Vec::new()), cluster: None });
+        }
+    };
     let findings = findings::list(&visit.app.fleet, &visit.actor, &filter, &visit.paging()?).await?;
-    let mut cluster = None;
-    if let Some(id) = filter.cluster_id {
-        cluster = clusters::get(&visit.app.fleet, &visit.actor, id).await.ok();
-    }
-    visit.show(&ListPage { visit, findings, cluster })
+    visit.show(&ListPage { visit, findings, cluster: filter.cluster_id })
 }
 
 fn selected(visit: &Visit) -> Result<Vec<FindingId>> {
@@ -89,6 +99,9 @@ pub async fn propose_many(visit: &Visit) -> Reply {
 
 type Column = (&'static str, fn(&FindingRecord) -> String);
 
+/// The last column, which tells clusters of one name apart.
+const MANAGEMENT: &str = "managementCluster";
+
 const COLUMNS: [Column; 12] = [
     ("id", |record| record.id.to_string()),
     ("state", |record| record.state.into_str().to_owned()),
@@ -107,17 +120,22 @@ const COLUMNS: [Column; 12] = [
 /// Every page of the filter, one in memory at a time.
 pub async fn csv(visit: &Visit) -> Reply {
     let (app, actor, filter) = (visit.app.clone(), visit.actor.clone(), filter(visit)?);
+    let managers = visit.cluster_names.values().filter_map(|name| Some((name.id, name.management.clone()?.1)));
+    let managers: Rc<HashMap<_, _>> = Rc::new(managers.collect());
     let rows = stream::try_unfold(Some(Paging::first(MAX_LIMIT)), move |paging| {
-        let (app, actor, filter) = (app.clone(), actor.clone(), filter.clone());
+        let (app, actor, filter, managers) = (app.clone(), actor.clone(), filter.clone(), managers.clone());
         async move {
             let Some(paging) = paging else { return Ok(None) };
             let Page { items, next, .. } = findings::list(&app.fleet, &actor, &filter, &paging).await?;
-            let rows = items.iter().map(|record| csv::row(COLUMNS.map(|(_, cell)| cell(record))));
+            let rows = items.iter().map(|record| {
+                let management = managers.get(&record.cluster_id).cloned().unwrap_or_default();
+                csv::row(COLUMNS.iter().map(|(_, cell)| cell(record)).chain([management]))
+            });
             let text = Bytes::from(rows.collect::<Result<Vec<_>>>()?.concat());
             Ok::<_, Error>(Some((text, next.map(|cursor| Paging { cursor: Some(cursor), ..paging }))))
         }
     });
-    let heading = Bytes::from(csv::row(COLUMNS.map(|(name, _)| name))?);
+    let heading = Bytes::from(csv::row(COLUMNS.iter().map(|(name, _)| *name).chain([MANAGEMENT]))?);
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
         .insert_header(ContentDisposition::attachment("unstick-findings.csv"))

@@ -2,10 +2,10 @@
 
 use super::change_request::Card;
 use super::{Decision, approval, rejection, second_person_rule};
-use crate::domain::{Remediation, RemediationId, RemediationState};
+use crate::domain::{BatchMember, Remediation, RemediationId, RemediationState};
 use crate::http::pages::prelude::*;
 use crate::remediation;
-use crate::remediation::batches::{self, Batch, BatchFilter, BatchState, NewBatch};
+use crate::remediation::batches::{self, Batch, BatchFilter, BatchState, DroppedMember, NewBatch};
 
 #[derive(Template)]
 #[template(path = "fixes/batches.html")]
@@ -25,18 +25,18 @@ struct BatchPage<'a> {
     change_request: Card<'a>,
     visit: &'a Visit,
     batch: Batch,
-    /// The member that goes first, whose plan is shown.
-    first: Remediation,
+    /// The member that runs now or goes next, whose plan is shown. If all have ended, the first.
+    next: Remediation,
     why_not_approve: Option<&'static str>,
 }
 
 pub async fn show(visit: &Visit) -> Reply {
     let batch = batches::get(&visit.app.remediator, &visit.actor, visit.id()?).await?;
-    let first = batch.members.first().ok_or(Error::NotFound("member of this batch"))?;
-    let first = remediation::get(&visit.app.remediator, &visit.actor, first.id).await?;
+    let next = batch.remaining().chain(&batch.members).next().ok_or(Error::NotFound("member of this batch"))?;
+    let next = remediation::get(&visit.app.remediator, &visit.actor, next.id).await?;
     let why_not_approve = second_person_rule(visit, &batch.head.proposer).await?;
-    let change_request = Card::load(visit, &first).await?;
-    visit.show(&BatchPage { change_request, visit, batch, first, why_not_approve })
+    let change_request = Card::load(visit, &next).await?;
+    visit.show(&BatchPage { change_request, visit, batch, next, why_not_approve })
 }
 
 fn verified(batch: &Batch) -> usize {
@@ -45,7 +45,7 @@ fn verified(batch: &Batch) -> usize {
 
 /// That of the cluster that goes first. A batch reaches further than one fix, so it always asks.
 fn name_to_type(batch: &Batch) -> Option<&str> {
-    batch.members.first().map(|member| &*member.cluster_name)
+    batch.remaining().next().map(|member| &*member.cluster_name)
 }
 
 impl BatchPage<'_> {
@@ -53,16 +53,50 @@ impl BatchPage<'_> {
         format!("/batches/{}{rest}", self.batch.head.id)
     }
 
-    fn nodes(&self) -> u32 {
-        self.batch.members.iter().map(|member| member.replaces_nodes).sum()
+    /// What is left of it, in a few words.
+    fn outlook(&self) -> String {
+        let nodes: u32 = self.batch.remaining().map(|member| member.replaces_nodes).sum();
+        let clusters = ui::count(self.batch.remaining().count(), "cluster");
+        match (self.batch.state, nodes) {
+            (BatchState::Proposed, 0) => format!("Changes {clusters}"),
+            (BatchState::Proposed, _) => format!("Replaces {} on {clusters}", ui::count(nodes, "node")),
+            (_, 0) => format!("{clusters} to go"),
+            _ => format!("{clusters} to go, with {} to replace", ui::count(nodes, "node")),
+        }
     }
 
-    fn waves(&self) -> u32 {
-        self.batch.members.last().map_or(0, |member| member.wave)
+    /// Until one member is verified, each runs alone.
+    fn order(&self) -> String {
+        let (next, wave_size) = (self.visit.cluster_name(&self.next.cluster_id), self.batch.head.wave_size);
+        match (self.batch.state, self.batch.remaining().count(), verified(&self.batch)) {
+            (BatchState::Stopped, ..) => "The batch has stopped, so no other fix starts.".to_owned(),
+            (_, 1, _) => format!("Only {next} is left."),
+            (_, _, 0) => format!(
+                "{next} goes first, alone. The others follow up to {wave_size} at a time, and the first failure stops the batch."
+            ),
+            _ => format!("They run up to {wave_size} at a time, and the first failure stops the batch."),
+        }
     }
 
-    fn has_unstarted(&self) -> bool {
-        self.batch.members.iter().any(|member| member.state == RemediationState::Approved)
+    /// Each reason that holds the batch, with the clusters that it holds.
+    fn holds(&self) -> Vec<(String, &str)> {
+        let holds = self.batch.waiting_for.iter().flatten().map(|hold| {
+            let is_held = |member: &&BatchMember| member.obstacles().any(|own| own == hold);
+            let held: Vec<_> = self.batch.members.iter().filter(is_held).collect();
+            let clusters = match held[..] {
+                [only] => self.visit.cluster_name(&only.cluster_id),
+                _ => ui::count(held.len(), "cluster"),
+            };
+            (clusters, &*hold.reason)
+        });
+        holds.collect()
+    }
+
+    fn unstarted(&self) -> ui::Choices {
+        let unstarted = self.batch.members.iter().filter(|member| member.is_unstarted());
+        ui::choices(unstarted.map(|member| {
+            (member.id, format!("{}, in wave {}", self.visit.cluster_name(&member.cluster_id), member.wave))
+        }))
     }
 
     fn decision(&self) -> Decision<'_> {
@@ -71,7 +105,7 @@ impl BatchPage<'_> {
             path: self.path(""),
             plan_hash: &self.batch.head.plan_hash,
             confirm: name_to_type(&self.batch),
-            managed_by: self.batch.members.iter().find_map(|member| member.managed_by.as_deref()),
+            managed_by: self.batch.remaining().find_map(|member| member.managed_by.as_deref()),
             why_not: self.why_not_approve,
         }
     }
@@ -98,4 +132,10 @@ pub async fn approve(visit: &Visit) -> Reply {
 
 pub async fn reject(visit: &Visit) -> Reply {
     open(visit, &batches::reject(&visit.app.remediator, &visit.actor, visit.id()?, rejection(visit)).await?)
+}
+
+pub async fn drop_member(visit: &Visit) -> Reply {
+    let dropped =
+        DroppedMember { remediation_id: visit.form.required("remediationId")?, comment: visit.form.optional("reason") };
+    open(visit, &batches::drop_member(&visit.app.remediator, &visit.actor, visit.id()?, dropped).await?)
 }

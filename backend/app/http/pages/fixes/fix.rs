@@ -8,7 +8,7 @@ use crate::domain::{
 use crate::fleet::findings;
 use crate::http::pages::keys::{chosen_keys, key_choices};
 use crate::http::pages::prelude::*;
-use crate::remediation::{self, Abandonment, NewWaiver, Proposal};
+use crate::remediation::{self, Abandonment, NewWaiver, Proposal, batches};
 
 #[derive(Template)]
 #[template(path = "fixes/fix.html")]
@@ -20,6 +20,8 @@ struct FixPage<'a> {
     /// The latest proposal to revert it.
     rollback: Option<Remediation>,
     why_not_approve: Option<&'static str>,
+    /// Whether it is in a batch, all of whose clusters the viewer has access to.
+    sees_batch: bool,
 }
 
 async fn load(visit: &Visit) -> Result<Remediation> {
@@ -33,7 +35,11 @@ pub async fn show(visit: &Visit) -> Reply {
     let rollback = remediation::list(&app.remediator, actor, &filter, &Paging::first(1)).await?.items.pop();
     let why_not_approve = second_person_rule(visit, &fix.proposal.person).await?;
     let change_request = Card::load(visit, &fix).await?;
-    visit.show(&FixPage { change_request, visit, fix, record, rollback, why_not_approve })
+    let sees_batch = match fix.batch_id() {
+        Some(batch) => batches::is_visible(&app.remediator, actor, batch).await?,
+        None => false,
+    };
+    visit.show(&FixPage { change_request, visit, fix, record, rollback, why_not_approve, sees_batch })
 }
 
 fn name_to_type(fix: &Remediation) -> Option<&str> {
@@ -99,6 +105,12 @@ impl FixPage<'_> {
             0 => (Badge::new(Tone::Info, "info", "Note"), "Replaces no node".to_owned()),
             nodes => (warning, format!("Replaces {}", ui::count(nodes, "node"))),
         }
+    }
+
+    /// The dry run and the way back no longer matter once it has ended with nothing in the cluster.
+    fn shows_checks(&self) -> bool {
+        let execution = &self.fix.execution;
+        !execution.state.has_ended() || execution.has_written() && execution.state != State::RolledBack
     }
 
     fn step_badge(&self, index: &usize) -> Badge {

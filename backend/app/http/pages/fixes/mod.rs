@@ -11,7 +11,7 @@ use strum::IntoEnumIterator;
 
 use super::prelude::*;
 use super::web::Stash;
-use crate::domain::{FindingRecord, Remediation, RemediationFilter, RemediationState};
+use crate::domain::{ClusterId, FindingRecord, Remediation, RemediationFilter, RemediationState};
 use crate::remediation::batches::DEFAULT_WAVE_SIZE;
 use crate::remediation::{self, Approval, Rejection};
 
@@ -39,7 +39,12 @@ struct ApprovalsPage<'a> {
 
 pub async fn approvals(visit: &Visit) -> Reply {
     let (app, actor) = (&visit.app, &visit.actor);
-    let of = |state| RemediationFilter { state: Some(state), ..RemediationFilter::default() };
+    let selector = visit.query.parse("labelSelector")?;
+    let of = |state| RemediationFilter {
+        state: Some(state),
+        label_selector: selector.clone(),
+        ..RemediationFilter::default()
+    };
     let filter = RemediationFilter { rule: visit.query.optional("rule"), ..of(RemediationState::Proposed) };
     let proposals = remediation::list(&app.remediator, actor, &filter, &visit.paging()?).await?;
     let mut underway = Vec::new();
@@ -55,14 +60,16 @@ pub async fn approvals(visit: &Visit) -> Reply {
 struct HistoryPage<'a> {
     visit: &'a Visit,
     fixes: Page<Remediation>,
+    cluster: Option<ClusterId>,
 }
 
 pub async fn history(visit: &Visit) -> Reply {
     let query = &visit.query;
     let (state, rule, cluster_id) = (query.parse("state")?, query.optional("rule"), query.parse("clusterId")?);
-    let filter = RemediationFilter { state, rule, cluster_id, ..RemediationFilter::default() };
+    let label_selector = query.parse("labelSelector")?;
+    let filter = RemediationFilter { state, rule, cluster_id, label_selector, ..RemediationFilter::default() };
     let fixes = remediation::list(&visit.app.remediator, &visit.actor, &filter, &visit.paging()?).await?;
-    visit.show(&HistoryPage { visit, fixes })
+    visit.show(&HistoryPage { visit, fixes, cluster: cluster_id })
 }
 
 fn state_choices() -> ui::Choices {

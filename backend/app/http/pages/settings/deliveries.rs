@@ -50,6 +50,7 @@ fn coming_attempt(visit: &Visit, delivery: &Delivery) -> Option<Time> {
 }
 
 pub async fn redeliver(visit: &Visit) -> Reply {
-    deliveries::redeliver(&visit.app.notifier, &visit.actor, visit.id()?).await?;
-    visit.done(visit.query.carry("/settings/deliveries"), Notice::Queued)
+    let delivery = deliveries::redeliver(&visit.app.notifier, &visit.actor, visit.id()?).await?;
+    let is_due = delivery.next_attempt_at.is_some_and(|next| next <= delivery.queued_at);
+    visit.done(visit.query.carry("/settings/deliveries"), if is_due { Notice::Queued } else { Notice::QueuedToWait })
 }

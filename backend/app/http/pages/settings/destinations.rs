@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::ClusterNames;
 use crate::domain::{DestinationKind, OUT_OF_SIGHT, Route};
 use crate::http::pages::prelude::*;
 use crate::integrations::{Field, KindInfo};
@@ -44,12 +43,11 @@ struct FormPage<'a> {
     kind: KindInfo,
     /// None while it is being added.
     known: Option<Destination>,
-    clusters: ClusterNames,
 }
 
 pub async fn blank(visit: &Visit) -> Reply {
     let kind = visit.query.required::<DestinationKind>("kind")?.info();
-    visit.show(&FormPage { visit, kind, known: None, clusters: ClusterNames::load(visit).await? })
+    visit.show(&FormPage { visit, kind, known: None })
 }
 
 async fn load(visit: &Visit) -> Result<Destination> {
@@ -58,12 +56,7 @@ async fn load(visit: &Visit) -> Result<Destination> {
 
 pub async fn show(visit: &Visit) -> Reply {
     let known = load(visit).await?;
-    visit.show(&FormPage {
-        visit,
-        kind: known.kind.info(),
-        known: Some(known),
-        clusters: ClusterNames::load(visit).await?,
-    })
+    visit.show(&FormPage { visit, kind: known.kind.info(), known: Some(known) })
 }
 
 impl FormPage<'_> {
@@ -104,14 +97,20 @@ impl FormPage<'_> {
         }
     }
 
-    /// Its own, and a blank one to fill in.
+    fn has_posted_labels(&self, row: &usize) -> bool {
+        self.visit.form.flag(&format!("labels{row}"))
+    }
+
+    /// Its own and a blank one to fill in, or as many as were posted.
     fn routes(&self) -> Vec<Route> {
-        self.known.iter().flat_map(|known| known.routes.clone()).chain([Route::default()]).collect()
+        let mut routes = self.known.as_ref().map(|known| known.routes.clone()).unwrap_or_default();
+        routes.resize(self.visit.form.rows("severities").max(routes.len() + 1), Route::default());
+        routes
     }
 }
 
-fn rule_choices() -> ui::Choices {
-    [ui::choices([(OUT_OF_SIGHT, OUT_OF_SIGHT)]), ui::rule_choices()].concat()
+fn rule_choices(visit: &Visit) -> ui::Choices {
+    [ui::choices([(OUT_OF_SIGHT, OUT_OF_SIGHT)]), ui::rule_choices(visit)].concat()
 }
 
 fn posted_config(visit: &Visit, kind: DestinationKind) -> BTreeMap<String, Value> {
@@ -126,14 +125,15 @@ fn posted_config(visit: &Visit, kind: DestinationKind) -> BTreeMap<String, Value
 /// A blank route would match everything, so it is dropped.
 fn posted_routes(visit: &Visit) -> Result<Vec<Route>> {
     let (form, mut routes) = (&visit.form, Vec::new());
-    for row in (0..).take_while(|row| form.has(&format!("labels{row}"))) {
+    for row in 0..form.rows("severities") {
         let route = Route {
             clusters: form.parse_all(&format!("clusters{row}"))?,
             labels: form.labels(&format!("labels{row}"))?,
+            label_selector: form.parse(&format!("labelSelector{row}"))?,
             rules: form.parse_all(&format!("rules{row}"))?,
             severities: form.parse_all(&format!("severities{row}"))?,
         };
-        if route.clusters.len() + route.labels.len() + route.rules.len() + route.severities.len() > 0 {
+        if route != Route::default() {
             routes.push(route);
         }
     }

@@ -2,54 +2,20 @@
 
 pub mod deliveries;
 pub mod destinations;
+mod limits;
+pub mod rule_packs;
 pub mod silences;
 pub mod tokens;
 pub mod users;
 
-use std::collections::BTreeSet;
-
 use askama::filters::HtmlSafe;
-use unstick_rules::{RuleInfo, RuleSettings, Settings};
+use unstick_rules::{Registry, Rule, RuleSettings, Settings};
 
 use super::prelude::*;
-use crate::domain::{ClusterId, MAX_LIMIT};
-use crate::fleet::{clusters, rule_settings};
+use crate::domain::MAX_LIMIT;
+use crate::fleet::rule_settings;
 use crate::notify;
 use crate::remediation::settings::{self, ChangeControl, FixSettings, FixSettingsChange, Freeze};
-
-/// The clusters that the viewer may see, to name them and to choose from.
-pub struct ClusterNames(ui::Choices);
-
-impl ClusterNames {
-    pub async fn load(visit: &Visit) -> Result<Self> {
-        Ok(Self(ui::cluster_choices(&clusters::visible(&visit.app.fleet, &visit.actor).await?)))
-    }
-
-    pub fn choices(&self) -> ui::Choices {
-        self.0.clone()
-    }
-
-    pub fn name(&self, id: &ClusterId) -> &str {
-        let id = id.to_string();
-        self.0.iter().find(|(known, _)| *known == id).map_or("a removed cluster", |(_, name)| name)
-    }
-
-    fn limit_field<'a>(&self, visit: &'a Visit, limit: &Option<BTreeSet<ClusterId>>) -> ui::Field<'a> {
-        let field = visit.field("clusters", "Limit to clusters (optional)").multiple(self.choices());
-        field
-            .values(limit.iter().flatten())
-            .hint("With none, the whole fleet. A management cluster includes its workload clusters.")
-    }
-
-    /// What a user or a token is limited to.
-    fn reach(&self, clusters: &Option<BTreeSet<ClusterId>>) -> String {
-        match clusters {
-            None => "Whole fleet".to_owned(),
-            Some(ids) if ids.len() > 3 => ui::count(ids.len(), "cluster"),
-            Some(ids) => ids.iter().map(|id| self.name(id)).collect::<Vec<_>>().join(", "),
-        }
-    }
-}
 
 #[derive(Template)]
 #[template(path = "settings/fixes.html")]
@@ -93,13 +59,25 @@ pub async fn change_fixes(visit: &Visit) -> Reply {
 }
 
 pub async fn change_control(visit: &Visit) -> Reply {
-    let required_for = visit.form.flag("isRequired").then(|| visit.form.labels("requiredFor")).transpose()?;
+    let is_required = visit.form.flag("isRequired");
+    if is_required && !visit.form.flag("changeControl") {
+        let message = "nothing was saved: choose where change requests are kept, or untick “A fix needs one”";
+        return Err(Error::invalid("changeControl", message));
+    }
+    if !is_required && visit.form.flag("requiredFor") {
+        return Err(Error::invalid("requiredFor", "nothing was saved: tick “A fix needs one”, or clear these labels"));
+    }
+    let required_for = is_required.then(|| visit.form.labels("requiredFor")).transpose()?;
     let control =
         visit.form.parse("changeControl")?.map(|destination_id| ChangeControl { destination_id, required_for });
     save_fixes(visit, FixSettingsChange { change_control: Some(control), ..FixSettingsChange::default() }).await
 }
 
 impl FixesPage<'_> {
+    fn freeze_reason(&self) -> Option<&str> {
+        self.settings.freeze.as_ref().map(|freeze| freeze.reason.as_str())
+    }
+
     fn approval_lifetime(&self) -> Option<String> {
         self.settings.approval_lifetime_seconds.as_ref().map(ui::typed_duration)
     }
@@ -140,41 +118,53 @@ pub async fn change_rules(visit: &Visit) -> Reply {
 pub struct RulesForm<'a> {
     visit: &'a Visit,
     settings: &'a Settings,
-    /// A cluster's blanks take the fleet's values, not the rule's own.
-    inherits: bool,
+    /// What a cluster's blanks take. The fleet's take the rules' defaults.
+    inherited: Option<&'a Settings>,
+    registry: Registry,
 }
 impl HtmlSafe for RulesForm<'_> {}
 
 impl<'a> RulesForm<'a> {
-    pub fn new(visit: &'a Visit, settings: &'a Settings, inherits: bool) -> Self {
-        Self { visit, settings, inherits }
+    pub fn new(visit: &'a Visit, settings: &'a Settings, inherited: Option<&'a Settings>) -> Self {
+        Self { visit, settings, inherited, registry: visit.registry() }
     }
 
     pub fn read(visit: &Visit) -> Result<Settings> {
         let (form, mut settings) = (&visit.form, Settings::default());
-        for RuleInfo { id, .. } in unstick_rules::catalog() {
+        for id in visit.registry().ids().iter().map(String::as_str).chain(form.all("dormant")) {
             let own = RuleSettings {
                 enabled: form.optional(&format!("{id}.enabled")).map(|state| state == "true"),
                 severity: form.parse(&format!("{id}.severity"))?,
                 grace_seconds: form.seconds(&format!("{id}.grace"))?,
             };
             if own != RuleSettings::default() {
-                settings.0.insert((*id).to_owned(), own);
+                settings.0.insert(id.to_owned(), own);
             }
         }
         Ok(settings)
     }
 
-    fn own(&self, rule: &RuleInfo) -> RuleSettings {
-        self.settings.0.get(rule.id).cloned().unwrap_or_default()
+    /// The settings of users' rules that are not in force. The form carries them unseen, so that saving loses none.
+    fn dormant(&self) -> Vec<(&String, &RuleSettings)> {
+        self.settings.0.iter().filter(|(id, _)| self.registry.find(id).is_none()).collect()
     }
 
-    fn field(&self, rule: &RuleInfo, name: &str, label: &str) -> ui::Field<'_> {
-        self.visit.field(format!("{}.{name}", rule.id), format!("{label} of {}", rule.id)).without_label()
+    fn own(&self, rule: &Rule) -> RuleSettings {
+        self.settings.0.get(rule.id()).cloned().unwrap_or_default()
     }
 
-    fn blank(&self, default: impl std::fmt::Display) -> String {
-        if self.inherits { "Inherited".to_owned() } else { format!("Default ({default})") }
+    fn field(&self, rule: &Rule, name: &str, label: &str) -> ui::Field<'_> {
+        self.visit.field(format!("{}.{name}", rule.id()), format!("{label} of {}", rule.id())).without_label()
+    }
+
+    /// What its switch, its severity and its grace period are where they are left blank.
+    fn blanks(&self, rule: &Rule) -> [String; 3] {
+        let inherited = self.inherited.and_then(|settings| settings.0.get(rule.id())).cloned().unwrap_or_default();
+        let word = if self.inherited.is_some() { "Inherited" } else { "Default" };
+        let switch = if inherited.enabled == Some(false) { "off" } else { "on" };
+        let grace = inherited.grace_seconds.as_ref().map_or_else(|| rule.grace_in_words(), ui::typed_duration);
+        [switch.to_owned(), inherited.severity.unwrap_or(rule.severity()).to_string(), grace]
+            .map(|it| format!("{word} ({it})"))
     }
 
     fn switch_choices(&self) -> ui::Choices {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::ClusterNames;
-use super::users::{chosen_clusters, role_choices};
+use super::limits::{self, chosen_clusters};
+use super::users::role_choices;
 use crate::access::tokens::{self, IssuedToken, NewToken};
 use crate::domain::{Token, TokenFilter, TokenState};
 use crate::http::pages::prelude::*;
@@ -20,13 +20,11 @@ struct TokensPage<'a> {
     visit: &'a Visit,
     tokens: Page<Token>,
     issued: Option<Arc<IssuedToken>>,
-    clusters: ClusterNames,
 }
 
 pub async fn list(visit: &Visit) -> Reply {
     let tokens = tokens::list(&visit.app.access, &visit.actor, &TokenFilter::default(), &visit.paging()?).await?;
-    let clusters = ClusterNames::load(visit).await?;
-    visit.show(&TokensPage { visit, tokens, issued: ISSUED.take(visit, visit.query.text("issued")), clusters })
+    visit.show(&TokensPage { visit, tokens, issued: ISSUED.take(visit, visit.query.text("issued")) })
 }
 
 pub async fn create(visit: &Visit) -> Reply {
@@ -35,6 +33,7 @@ pub async fn create(visit: &Visit) -> Reply {
         name: form.text("name").to_owned(),
         role: form.required("role")?,
         clusters: chosen_clusters(visit)?,
+        label_selector: form.optional("labelSelector"),
         expires_at: Some(form.expiry("lifetime", visit.now)?),
     };
     let issued = tokens::create(&visit.app.access, &visit.actor, new).await?;

@@ -1,12 +1,11 @@
 //! Users, and one's own account.
 
-use std::collections::BTreeSet;
-
+use secrecy::SecretString;
 use strum::IntoEnumIterator;
 
-use super::ClusterNames;
+use super::limits::{self, chosen_clusters};
 use crate::access::users::{self, Me, NewUser, PasswordChange, UserChange};
-use crate::domain::{ClusterId, User, UserFilter, UserSource};
+use crate::domain::{User, UserFilter, UserSource};
 use crate::http::pages::prelude::*;
 
 #[derive(Template)]
@@ -14,12 +13,11 @@ use crate::http::pages::prelude::*;
 struct UsersPage<'a> {
     visit: &'a Visit,
     users: Page<User>,
-    clusters: ClusterNames,
 }
 
 pub async fn list(visit: &Visit) -> Reply {
     let users = users::list(&visit.app.access, &visit.actor, &UserFilter::default(), &visit.paging()?).await?;
-    visit.show(&UsersPage { visit, users, clusters: ClusterNames::load(visit).await? })
+    visit.show(&UsersPage { visit, users })
 }
 
 #[derive(Template)]
@@ -27,12 +25,11 @@ pub async fn list(visit: &Visit) -> Reply {
 struct UserPage<'a> {
     visit: &'a Visit,
     user: User,
-    clusters: ClusterNames,
 }
 
 pub async fn show(visit: &Visit) -> Reply {
     let user = users::get(&visit.app.access, &visit.actor, visit.id()?).await?;
-    visit.show(&UserPage { visit, user, clusters: ClusterNames::load(visit).await? })
+    visit.show(&UserPage { visit, user })
 }
 
 /// The roles that the viewer can hand out.
@@ -49,23 +46,30 @@ fn describe(role: &Role) -> &'static str {
     }
 }
 
-/// With none chosen, the whole fleet.
-pub(super) fn chosen_clusters(visit: &Visit) -> Result<Option<BTreeSet<ClusterId>>> {
-    Ok(Some(BTreeSet::from_iter(visit.form.parse_all("clusters")?)).filter(|clusters| !clusters.is_empty()))
+/// A new password, which the form asks for twice since it does not show what is typed.
+fn new_password(visit: &Visit, name: &str) -> Result<SecretString> {
+    let form = &visit.form;
+    if form.has("passwordAgain") && form.text("passwordAgain") != form.text(name) {
+        return Err(Error::invalid("passwordAgain", "the two passwords differ: type both again"));
+    }
+    Ok(form.secret(name))
 }
 
 pub async fn create(visit: &Visit) -> Reply {
     let form = &visit.form;
-    let (name, password) = (form.text("name").to_owned(), form.secret("password"));
-    let new = NewUser { name, password, role: form.required("role")?, clusters: chosen_clusters(visit)? };
+    let (name, password) = (form.text("name").to_owned(), new_password(visit, "password")?);
+    let (clusters, label_selector) = (chosen_clusters(visit)?, form.optional("labelSelector"));
+    let new = NewUser { name, password, role: form.required("role")?, clusters, label_selector };
     users::create(&visit.app.access, &visit.actor, new).await?;
     visit.done("/settings/users", Notice::Added)
 }
 
 pub async fn change(visit: &Visit) -> Reply {
     let form = &visit.form;
-    let password = form.flag("password").then(|| form.secret("password"));
-    let change = UserChange { role: form.parse("role")?, clusters: Some(chosen_clusters(visit)?), password };
+    let password = Some(new_password(visit, "password")?).filter(|_| form.flag("password"));
+    let clusters = Some(chosen_clusters(visit)?);
+    let label_selector = form.has("labelSelector").then(|| form.optional("labelSelector"));
+    let change = UserChange { role: form.parse("role")?, clusters, label_selector, password };
     users::update(&visit.app.access, &visit.actor, visit.id()?, change).await?;
     visit.done("/settings/users", Notice::Saved)
 }
@@ -82,12 +86,11 @@ pub async fn remove(visit: &Visit) -> Reply {
 struct AccountPage<'a> {
     visit: &'a Visit,
     me: Me,
-    clusters: ClusterNames,
 }
 
 pub async fn account(visit: &Visit) -> Reply {
     let me = users::me(&visit.app.access, &visit.actor).await?;
-    visit.show(&AccountPage { visit, me, clusters: ClusterNames::load(visit).await? })
+    visit.show(&AccountPage { visit, me })
 }
 
 impl AccountPage<'_> {
@@ -98,8 +101,10 @@ impl AccountPage<'_> {
 
 pub async fn change_password(visit: &Visit) -> Reply {
     let form = &visit.form;
-    let change =
-        PasswordChange { current_password: form.secret("currentPassword"), new_password: form.secret("newPassword") };
+    let change = PasswordChange {
+        current_password: form.secret("currentPassword"),
+        new_password: new_password(visit, "newPassword")?,
+    };
     users::change_password(&visit.app.access, &visit.actor, change).await?;
     visit.done("/settings/account", Notice::PasswordChanged)
 }

@@ -5,8 +5,8 @@ use askama::filters::HtmlSafe;
 use unstick_rules::{Severity, Verdict, WayBack};
 
 use crate::domain::{
-    DeliveryState, DryRunResult, FindingRecord, FindingState, Remediation, RemediationState, Scan, ScanState,
-    TokenState,
+    BatchMember, DeliveryState, DryRunResult, FindingRecord, FindingState, Remediation, RemediationState, Scan,
+    ScanState, TokenState,
 };
 use crate::remediation::batches::{Batch, BatchState};
 
@@ -94,13 +94,17 @@ impl Badged for RemediationState {
     }
 }
 
+const WAITING: Badge = Badge::new(Tone::Warn, "pause", "Waiting");
+
 impl Badged for Remediation {
     fn badge(&self) -> Badge {
-        if self.execution.waiting_for.is_empty() {
-            self.state().badge()
-        } else {
-            Badge::new(Tone::Warn, "pause", "Waiting")
-        }
+        if self.execution.waiting_for.is_empty() { self.state().badge() } else { WAITING }
+    }
+}
+
+impl Badged for BatchMember {
+    fn badge(&self) -> Badge {
+        if self.obstacles().next().is_none() { self.state.badge() } else { WAITING }
     }
 }
 
@@ -109,6 +113,7 @@ impl Badged for Batch {
         let is_whole = self.members.iter().all(|member| member.state == RemediationState::Verified);
         match self.state {
             BatchState::Proposed => RemediationState::Proposed.badge(),
+            BatchState::Running if self.is_held() => WAITING,
             BatchState::Running => Badge::new(Tone::Info, "busy", "Running"),
             BatchState::Stopped => Badge::new(Tone::Bad, "cross", "Stopped"),
             BatchState::Finished if is_whole => Badge::new(Tone::Good, "check", "Finished"),

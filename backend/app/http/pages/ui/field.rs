@@ -1,13 +1,14 @@
 //! A form's field, which keeps what was typed and shows its own error.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use unstick_rules::Severity;
 
-use super::{Badged, Words};
-use crate::domain::Cluster;
+use super::{Badged, Instructions, Words};
+use crate::domain::{Editable, Revision};
 use crate::http::pages::web::Guest;
 
 /// Values with their labels.
@@ -17,23 +18,14 @@ pub fn choices<V: Display, L: Display>(pairs: impl IntoIterator<Item = (V, L)>) 
     pairs.into_iter().map(|(value, label)| (value.to_string(), label.to_string())).collect()
 }
 
-pub fn rule_choices() -> Choices {
-    let mut rules = choices(unstick_rules::catalog().iter().map(|rule| (rule.id, rule.id)));
+pub fn rule_choices(visit: &Guest) -> Choices {
+    let mut rules = choices(visit.registry().rules().map(|rule| (rule.id(), rule.id())));
     rules.sort();
     rules
 }
 
 pub fn severity_choices() -> Choices {
     choices([Severity::Critical, Severity::Warning, Severity::Info].map(|severity| (severity, severity.badge().label)))
-}
-
-/// Management clusters first: they are chosen most, and would be lost among a thousand others.
-pub fn cluster_choices(clusters: &[Cluster]) -> Choices {
-    let (managers, others): (Vec<_>, Vec<_>) = clusters.iter().partition(|cluster| cluster.is_management);
-    choices(managers.into_iter().chain(others).map(|cluster| match &cluster.namespace {
-        Some(namespace) => (cluster.id, format!("{} ({namespace})", cluster.name)),
-        None => (cluster.id, cluster.name.clone()),
-    }))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +67,23 @@ pub struct Mistake {
 }
 impl HtmlSafe for Mistake {}
 
+#[derive(Template)]
+#[template(ext = "html", source = r#"<input type="hidden" name="revision" value="{{ revision }}">"#)]
+pub struct RevisionField {
+    revision: Revision,
+}
+impl HtmlSafe for RevisionField {}
+
 impl Guest {
+    /// A field of every form that edits something stored.
+    ///
+    /// A form that is shown again keeps its old revision, until the person has been told of the newer change.
+    pub fn revision_field(&self, stored: impl Editable) -> RevisionField {
+        let current = stored.revision();
+        let posted = self.form.revision().filter(|posted| posted.is_comparable_to(&current) && !self.is_outdated());
+        RevisionField { revision: posted.unwrap_or(current) }
+    }
+
     pub fn field(&self, name: impl Display, label: impl Display) -> Field<'_> {
         Field {
             guest: self,
@@ -99,12 +107,17 @@ impl Guest {
         self.field(name, label).value(self.query.text(name))
     }
 
+    /// The filter by which a list is narrowed to a group of clusters.
+    pub fn selector_filter(&self) -> Field<'_> {
+        self.filter("labelSelector", "Label selector").placeholder("Labels, such as env=prod")
+    }
+
     /// The field that [`Self::require_typed`] checks.
     pub fn confirmation(&self, name: &str) -> Field<'_> {
         self.field("confirm", format!("Type “{name}” to confirm")).required()
     }
 
-    fn is_mistaken(&self, name: &str) -> bool {
+    pub fn is_mistaken(&self, name: &str) -> bool {
         self.refusal().is_some_and(|error| error.field() == Some(name))
     }
 
@@ -193,8 +206,35 @@ impl Field<'_> {
         match self.guest.form.has(&self.name) {
             _ if self.is_secret => Vec::new(),
             true => self.guest.form.all(&self.name),
-            false => self.defaults.iter().map(String::as_str).filter(|value| !value.is_empty()).collect(),
+            false => self.stored(),
         }
+    }
+
+    fn stored(&self) -> Vec<&str> {
+        self.defaults.iter().map(String::as_str).filter(|value| !value.is_empty()).collect()
+    }
+
+    /// In a form that a newer change has overtaken: the stored value that saving again would replace.
+    fn would_replace(&self) -> Option<String> {
+        if !self.guest.is_outdated() || self.is_secret {
+            return None;
+        }
+        let stored = self.stored();
+        // A browser sends line breaks as CRLF.
+        let plain = |values: &[&str]| values.iter().map(|it| it.trim().replace('\r', "")).collect::<BTreeSet<_>>();
+        if plain(&stored) == plain(&self.shown()) {
+            return None;
+        }
+        Some(match (self.control, stored.is_empty()) {
+            (Control::Checkbox, true) => "not ticked".to_owned(),
+            (Control::Checkbox, false) => "ticked".to_owned(),
+            (_, true) => self.label_of("").unwrap_or("nothing").to_owned(),
+            (_, false) => stored.iter().map(|&it| self.label_of(it).unwrap_or(it)).collect::<Vec<_>>().join(", "),
+        })
+    }
+
+    fn label_of(&self, value: &str) -> Option<&str> {
+        self.choices.iter().find(|(offered, _)| offered == value).map(|(_, label)| label.as_str())
     }
 
     fn text(&self) -> &str {

@@ -3,8 +3,11 @@
 mod badge;
 mod button;
 pub mod chart;
+mod cluster;
+mod commands;
 pub mod diff;
 mod field;
+mod prose;
 mod words;
 
 use std::fmt::Display;
@@ -13,11 +16,13 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use unstick_rules::Evidence;
 
-use super::web::Guest;
+use super::web::{Fields, Guest};
 
 pub use badge::{Badge, Badged, Tone};
-pub use field::{Choices, Field, choices, cluster_choices, rule_choices, severity_choices};
-pub use words::{Shown, Words, count, duration, labels, name_of, typed_duration};
+pub use commands::Instructions;
+pub use field::{Choices, Field, choices, rule_choices, severity_choices};
+pub use prose::Words;
+pub use words::{Shown, count, duration, labels, name_of, typed_duration};
 
 #[derive(Template)]
 #[template(
@@ -32,6 +37,18 @@ impl HtmlSafe for Icon {}
 /// One of `parts/icons.html`.
 pub fn icon(name: &'static str) -> Icon {
     Icon { name }
+}
+
+#[derive(Template)]
+#[template(ext = "html", source = r#"<span class="actor" title="{{ name }}">{{ name }}</span>"#)]
+pub struct ActorName {
+    name: String,
+}
+impl HtmlSafe for ActorName {}
+
+/// The name of a user or a token in a table, cut short where it would crowd out the other columns.
+pub fn actor(name: impl Display) -> ActorName {
+    ActorName { name: name.to_string() }
 }
 
 #[derive(Template)]
@@ -81,6 +98,12 @@ impl Guest {
     pub fn pager(&self, path: impl Display, next: &Option<String>) -> Pager {
         let link = |cursor: &str| self.query.link(&format!("{}{path}", self.root), "cursor", cursor);
         Pager { first: self.query.flag("cursor").then(|| link("")), next: next.as_deref().map(link) }
+    }
+
+    /// The address of the list of the clusters that a selector matches.
+    pub fn group_link(&self, selector: impl Display) -> String {
+        let link = Fields::default().link("/", "labelSelector", &selector.to_string());
+        format!("{}{link}{}all=on", self.root, if link == "/" { '?' } else { '&' })
     }
 
     /// The first field of every form that is posted.

@@ -1,4 +1,4 @@
-//! Times, numbers and messages as people read them.
+//! Times and numbers as people read them.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
@@ -83,32 +83,6 @@ pub fn count(number: impl Display, noun: &str) -> String {
 pub fn name_of(variant: &impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }
-
-/// Text in which backticks enclose code.
-#[derive(Template)]
-#[template(
-    ext = "html",
-    source = "{% for piece in pieces %}{% if loop.index0 % 2 == 1 %}<code>{{ piece }}</code>{% else %}{{ piece }}{% endif %}{% endfor %}"
-)]
-pub struct Prose {
-    pieces: Vec<String>,
-}
-impl HtmlSafe for Prose {}
-
-pub trait Words: Display {
-    fn prose(&self) -> Prose {
-        let text = self.to_string();
-        let pieces: Vec<_> = text.split('`').map(str::to_owned).collect();
-        Prose { pieces: if pieces.len() % 2 == 1 { pieces } else { vec![text] } }
-    }
-
-    /// With a capital and a full stop.
-    fn sentence(&self) -> String {
-        unstick_rules::sentence(&self.to_string())
-    }
-}
-
-impl<T: Display + ?Sized> Words for T {}
 
 /// As a field takes them back.
 pub fn labels(labels: &BTreeMap<String, String>) -> String {

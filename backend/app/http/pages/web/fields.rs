@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use crate::domain::{Error, Result, Time};
+use crate::domain::{Error, Result, Revision, Time};
+use crate::fleet::upload_queue::{UploadQueue, UploadedFile};
 
 /// The one field that may hold a file.
 const FILE: &str = "file";
@@ -24,6 +25,8 @@ const MOST_PARTS: usize = 100;
 pub struct Fields {
     pairs: Vec<(String, String)>,
     pub file: Bytes,
+    /// In place of `file`, on a route that takes one too large for memory.
+    pub upload: Option<UploadedFile>,
 }
 
 fn unreadable(cause: impl Display) -> Error {
@@ -32,12 +35,22 @@ fn unreadable(cause: impl Display) -> Error {
 
 impl Fields {
     pub(super) fn decode(encoded: &[u8]) -> Self {
-        Self { pairs: form_urlencoded::parse(encoded).into_owned().collect(), file: Bytes::new() }
+        Self { pairs: form_urlencoded::parse(encoded).into_owned().collect(), ..Self::default() }
     }
 
-    pub async fn read(request: &HttpRequest, body: Payload, largest: usize) -> Result<Self> {
+    pub(super) fn is_upload(request: &HttpRequest) -> bool {
+        request.content_type() == "multipart/form-data"
+    }
+
+    /// With a queue the file goes there, and does not count against `largest`.
+    pub async fn read(
+        request: &HttpRequest,
+        body: Payload,
+        largest: usize,
+        queue: Option<&UploadQueue>,
+    ) -> Result<Self> {
         let too_large = || Error::TooLarge(format!("the form is over the limit of {} MiB", largest >> 20));
-        if request.content_type() != "multipart/form-data" {
+        if !Self::is_upload(request) {
             let body = body.to_bytes_limited(largest).await.map_err(|_| too_large())?;
             return Ok(Self::decode(&body.map_err(unreadable)?));
         }
@@ -45,6 +58,10 @@ impl Fields {
         let mut parts = Multipart::new(request.headers(), body);
         for _ in 0..MOST_PARTS {
             let Some(mut part) = parts.try_next().await.map_err(unreadable)? else { return Ok(fields) };
+            if let Some(queue) = queue.filter(|_| part.name() == Some(FILE) && fields.upload.is_none()) {
+                fields.upload = Some(queue.receive(part).await?);
+                continue;
+            }
             let bytes = part.bytes(room).await.map_err(|_| too_large())?.map_err(unreadable)?;
             room = room.saturating_sub(bytes.len());
             match part.name().unwrap_or_default() {
@@ -58,6 +75,16 @@ impl Fields {
     /// Whether it was sent at all, even blank.
     pub fn has(&self, name: &str) -> bool {
         self.pairs.iter().any(|(key, _)| key == name)
+    }
+
+    /// How many numbered rows were sent, going by their fields `{name}0`, `{name}1` and so on.
+    pub fn rows(&self, name: &str) -> usize {
+        (0..self.pairs.len()).take_while(|row| self.has(&format!("{name}{row}"))).count()
+    }
+
+    /// The revision that the form was made from.
+    pub fn revision(&self) -> Option<Revision> {
+        self.optional("revision").map(Revision)
     }
 
     pub fn all(&self, name: &str) -> Vec<&str> {
@@ -139,7 +166,7 @@ impl Fields {
 
     /// A link to `path` that keeps the filters, and sets one. A blank value removes it.
     pub fn link(&self, path: &str, name: &str, value: &str) -> String {
-        let kept = self.filled().filter(|(key, _)| ![name, "cursor", "notice"].contains(key));
+        let kept = self.filled().filter(|(key, _)| ![name, "cursor", "notice", "unsent"].contains(key));
         let pairs = kept.chain(Some((name, value)).filter(|_| !value.is_empty()));
         match form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish() {
             query if query.is_empty() => path.to_owned(),

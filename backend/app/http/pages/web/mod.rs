@@ -4,6 +4,7 @@ pub mod assets;
 mod fields;
 mod notice;
 mod stash;
+pub mod unsent;
 mod visit;
 
 pub use fields::Fields;

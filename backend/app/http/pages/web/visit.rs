@@ -1,6 +1,7 @@
 //! One request, as a handler and its template see it.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -11,7 +12,7 @@ use anyhow::Context;
 use askama::DynTemplate;
 
 use super::{Fields, Notice, assets};
-use crate::domain::{Actor, Error, Paging, Result, Time};
+use crate::domain::{Actor, ClusterId, ClusterName, Error, Paging, Result, Time};
 use crate::http::App;
 use crate::http::auth::{self, Visitor};
 use crate::remediation::settings::Freeze;
@@ -40,6 +41,8 @@ pub struct Visit {
     pub guest: Guest,
     pub actor: Actor,
     pub freeze: Option<Freeze>,
+    /// Of the clusters that they may see, since nearly every page names some.
+    pub cluster_names: BTreeMap<ClusterId, ClusterName>,
 }
 
 pub fn html(status: StatusCode, page: &dyn DynTemplate) -> Reply {
@@ -48,6 +51,11 @@ pub fn html(status: StatusCode, page: &dyn DynTemplate) -> Reply {
 }
 
 impl Guest {
+    /// The rules in force, with users' rules among them.
+    pub fn registry(&self) -> unstick_rules::Registry {
+        self.app.fleet.rules.registry()
+    }
+
     /// Who is signed in, if anyone.
     pub fn actor(&self) -> Option<Actor> {
         Visitor::of(&self.request)?.actor
@@ -110,6 +118,11 @@ impl Guest {
         self.refusal.get()
     }
 
+    /// Whether the form is shown again because there is a newer change than the one that it was made from.
+    pub fn is_outdated(&self) -> bool {
+        matches!(self.refusal(), Some(Error::Outdated(_)))
+    }
+
     /// Keeps an error to show with its form. One that no change of the form would mend is given back.
     pub fn refuse(&self, error: Error) -> Result<()> {
         if matches!(error, Error::Forbidden(_) | Error::NotFound(_)) {
@@ -127,9 +140,9 @@ impl Guest {
         }
     }
 
-    /// Seconds between refreshes, as the page asks. The reply to a POST has no address to fetch again.
+    /// Seconds between refreshes, as the page asks. A form that is shown again has no address to fetch.
     pub fn poll(&self, seconds: u32) -> u32 {
-        if self.request.method().is_safe() { seconds } else { 0 }
+        if self.request.method().is_safe() && self.refusal().is_none() { seconds } else { 0 }
     }
 
     pub fn show(&self, page: &dyn DynTemplate) -> Reply {
@@ -162,7 +175,7 @@ impl Guest {
 
 impl Visit {
     pub fn new(guest: Guest, actor: Actor) -> Self {
-        Self { guest, actor, freeze: None }
+        Self { guest, actor, freeze: None, cluster_names: BTreeMap::new() }
     }
 }
 

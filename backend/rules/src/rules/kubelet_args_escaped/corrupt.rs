@@ -3,17 +3,22 @@
 use serde_json::Value;
 
 use crate::escapes::{has_residue, is_at_risk, mangled, residues, restored};
-use crate::model::{Kubeadm, Pool, Template};
+use crate::model::{Args, Kubeadm, Pool, Template};
 use crate::view::View;
 
 /// Kubelet rejects these unless each threshold has a `<`.
-const THRESHOLDS: [&str; 2] = ["eviction-hard", "eviction-soft"];
+pub const THRESHOLDS: [&str; 2] = ["eviction-hard", "eviction-soft"];
 
 pub struct Corrupt<'a> {
     pub key: &'a str,
     pub rendered: &'a str,
     /// `None` where the variable itself holds the rejected text.
     pub intended: Option<String>,
+}
+
+/// The thresholds among kubelet's args that hold a stripped escape, on which it exits.
+pub fn rejected_thresholds(args: &Args) -> impl Iterator<Item = (&String, &String)> {
+    args.iter().filter(|(key, value)| THRESHOLDS.contains(&key.as_str()) && has_residue(value))
 }
 
 fn any_text(value: &Value, test: &impl Fn(&str) -> bool) -> bool {

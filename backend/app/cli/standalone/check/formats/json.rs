@@ -2,21 +2,59 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use unstick_rules::{BlindSpot, ClusterRef, Finding, Preflight, SwitchedOff, TracedFinding, Underway};
+use unstick_rules::{BlindSpot, ClusterRef, Finding, Preflight, SwitchedOff, TracedFinding, Underway, UpgradeStatus};
 
+use crate::cli::standalone::check::location::Location;
 use crate::cli::standalone::check::report::{Checked, Report};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Document<'a> {
     time: Timestamp,
-    findings: Vec<&'a TracedFinding>,
-    underway: Vec<&'a Underway>,
-    switched_off: Vec<&'a SwitchedOff>,
-    blind_spots: Vec<&'a BlindSpot>,
-    clusters: Vec<Cluster<'a>>,
+    findings: Vec<InContext<'a, Located<'a>>>,
+    underway: Vec<InContext<'a, &'a Underway>>,
+    switched_off: Vec<InContext<'a, &'a SwitchedOff>>,
+    blind_spots: Vec<InContext<'a, &'a BlindSpot>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    preflight: Vec<Verdict<'a>>,
+    not_checked: Vec<InContext<'a, &'a BlindSpot>>,
+    clusters: Vec<InContext<'a, Cluster<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    preflight: Vec<InContext<'a, Verdict<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    upgrade: Vec<InContext<'a, Upgrade<'a>>>,
+}
+
+/// In a check of several contexts, each entry names its own.
+#[derive(Serialize)]
+struct InContext<'a, T> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a str>,
+    #[serde(flatten)]
+    entry: T,
+}
+
+fn entries<'a, I: IntoIterator>(report: &'a Report, of: impl Fn(&'a Checked) -> I) -> Vec<InContext<'a, I::Item>> {
+    let in_context = |checked: &'a Checked| {
+        of(checked).into_iter().map(move |entry| InContext { context: checked.context.as_deref(), entry })
+    };
+    report.clusters.iter().flat_map(in_context).collect()
+}
+
+/// A finding, with its places in the files where those are known.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Located<'a> {
+    #[serde(flatten)]
+    finding: &'a TracedFinding,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<&'a Location>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    related_locations: &'a [Location],
+}
+
+fn located<'a>(checked: &'a Checked, finding: &'a TracedFinding) -> Located<'a> {
+    let all = checked.locations_of(finding);
+    Located { finding, location: all.first(), related_locations: all.get(1..).unwrap_or_default() }
 }
 
 /// A `Preflight` whose reasons are the report's own findings, trails included.
@@ -39,6 +77,13 @@ fn verdict(checked: &Checked) -> Option<Verdict<'_>> {
 }
 
 #[derive(Serialize)]
+struct Upgrade<'a> {
+    cluster: &'a ClusterRef,
+    #[serde(flatten)]
+    status: &'a UpgradeStatus,
+}
+
+#[derive(Serialize)]
 struct Cluster<'a> {
     cluster: &'a ClusterRef,
     headline: &'a str,
@@ -47,11 +92,15 @@ struct Cluster<'a> {
 pub fn render(report: &Report) -> serde_json::Result<String> {
     serde_json::to_string_pretty(&Document {
         time: report.time,
-        findings: report.traced_findings().collect(),
-        underway: report.clusters.iter().flat_map(|checked| &checked.underway).collect(),
-        switched_off: report.clusters.iter().flat_map(|checked| &checked.switched_off).collect(),
-        blind_spots: report.blind_spots().collect(),
-        clusters: report.clusters.iter().map(|it| Cluster { cluster: &it.cluster, headline: &it.headline }).collect(),
-        preflight: report.clusters.iter().filter_map(verdict).collect(),
+        findings: entries(report, |checked| checked.findings.iter().map(move |finding| located(checked, finding))),
+        underway: entries(report, |checked| &checked.underway),
+        switched_off: entries(report, |checked| &checked.switched_off),
+        blind_spots: entries(report, |checked| &checked.blind_spots),
+        not_checked: entries(report, |checked| &checked.not_checked),
+        clusters: entries(report, |checked| [Cluster { cluster: &checked.cluster, headline: &checked.headline }]),
+        preflight: entries(report, verdict),
+        upgrade: entries(report, |checked| {
+            checked.upgrade.as_ref().map(|status| Upgrade { cluster: &checked.cluster, status })
+        }),
     })
 }

@@ -10,7 +10,7 @@ use crate::cli::standalone::terminal::lines;
 pub fn render(report: &Report) -> anyhow::Result<String> {
     let mut junit = quick_junit::Report::new("unstick");
     for checked in &report.clusters {
-        let mut suite = TestSuite::new(lines(&checked.cluster.to_string()));
+        let mut suite = TestSuite::new(lines(&checked.title()));
         // JUnit's schema has no time zone, which `set_timestamp` would write.
         suite.extra.insert("timestamp".into(), report.time.strftime("%FT%T").to_string().into());
         for (name, status) in cases(checked, report) {

@@ -5,14 +5,22 @@ use unstick_rules::TracedFinding;
 use super::wording::{self, Items, Part};
 use crate::cli::standalone::check::report::{Checked, Report};
 use crate::cli::standalone::terminal::plain;
+use crate::domain::{text, upgrade_table};
 
 pub fn render(report: &Report) -> String {
     let clusters: String = wording::listed(report).map(cluster).collect();
-    format!("# Unstick check\n\n{}\n{clusters}", escape(&wording::totals(report)))
+    let upgrade = match wording::upgrade_rows(report) {
+        rows if rows.is_empty() => String::new(),
+        rows => format!(
+            "\n## Upgrade\n\n{}",
+            upgrade_table::to_markdown(rows.into_iter().map(|row| row.map(|cell| plain(&cell))))
+        ),
+    };
+    format!("# Unstick check\n\n{}\n{clusters}{upgrade}", escape(&wording::totals(report)))
 }
 
 fn cluster(checked: &Checked) -> String {
-    let mut text = format!("\n## {}\n", escape(&checked.cluster.to_string()));
+    let mut text = format!("\n## {}\n", escape(&checked.title()));
     text.extend(wording::headline(checked).map(|headline| format!("\n{}\n", escape(headline))));
     text.extend(wording::upgrade(checked).map(|verdict| format!("\n**Upgrade:** {}\n", escape(&verdict))));
     text.extend(checked.causes().map(|cause| finding(cause, checked)));
@@ -42,15 +50,6 @@ fn part(Part { label, text, items }: &Part) -> String {
     format!("\n{}\n{}{list}", head.trim_end(), if list.is_empty() { "" } else { "\n" })
 }
 
-fn escape(text: &str) -> String {
-    let text = plain(&text.lines().collect::<Vec<_>>().join(" "));
-    let mut escaped = String::new();
-    for character in text.trim_start().chars() {
-        let starts_list = matches!(character, '-' | '+' | '.' | ')') && escaped.bytes().all(|it| it.is_ascii_digit());
-        if starts_list || "\\`*_[]<>|#&~$@".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped
+fn escape(words: &str) -> String {
+    text::markdown(&plain(&words.lines().collect::<Vec<_>>().join(" ")))
 }

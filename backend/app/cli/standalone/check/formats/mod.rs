@@ -9,6 +9,8 @@ mod wording;
 
 use super::report::Report;
 
+pub use wording::totals;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Table,

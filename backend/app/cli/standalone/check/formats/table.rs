@@ -8,6 +8,7 @@ use unstick_rules::{Severity, TracedFinding};
 use super::wording::{self, Items, Part};
 use crate::cli::standalone::check::report::{Checked, Report};
 use crate::cli::standalone::terminal::{self, plain, wrap};
+use crate::domain::upgrade_table::{HEADINGS, Row};
 
 const INDENT: &str = "    ";
 /// The indent of a part's text, past its label.
@@ -24,11 +25,33 @@ impl Paint {
 pub fn render(report: &Report) -> String {
     let paint = Paint(std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty()));
     let clusters: String = wording::listed(report).map(|checked| cluster(checked, &paint)).collect();
-    clusters + &wrap(&wording::totals(report), "", "")
+    clusters + &upgrade_table(wording::upgrade_rows(report), &paint) + &wrap(&wording::totals(report), "", "")
+}
+
+/// The last column holds sentences, so it goes below the others.
+fn upgrade_table(rows: Vec<Row>, paint: &Paint) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let (rows, headings) =
+        (Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| plain(&cell)))), HEADINGS.map(str::to_uppercase));
+    let width =
+        |column: usize| rows.iter().chain([&headings]).map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..HEADINGS.len() - 1).map(width).collect();
+    let line = |row: &Row| {
+        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    let mut text = paint.with(Style::new().bold(), &line(&headings)) + "\n";
+    for row @ [.., notes] in &rows {
+        text += &(line(row) + "\n");
+        text.extend((!notes.is_empty()).then(|| wrap(notes, INDENT, INDENT)));
+    }
+    text + "\n"
 }
 
 fn cluster(checked: &Checked, paint: &Paint) -> String {
-    let mut text = paint.with(Style::new().bold().underline(), &checked.cluster.to_string()) + "\n";
+    let mut text = paint.with(Style::new().bold().underline(), &checked.title()) + "\n";
     text.extend(wording::headline(checked).map(|headline| wrap(headline, "  ", "  ")));
     text.extend(wording::upgrade(checked).map(|verdict| wrap(&verdict, "  Upgrade: ", "  ")));
     for finding in checked.causes() {

@@ -4,6 +4,7 @@ use unstick_rules::{BlindSpot, Severity, TracedFinding, Underway, Verdict, catal
 
 use crate::cli::standalone::check::report::{Checked, Report};
 use crate::cli::standalone::terminal::count;
+use crate::domain::upgrade_table::{Row, row, urgency, verdict};
 
 /// Beyond this many, clusters with nothing to report are only counted.
 const MAX_CLEAN_LISTED: usize = 20;
@@ -51,12 +52,12 @@ pub fn totals(report: &Report) -> String {
     totals
 }
 
-pub fn verdict(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Go => "go",
-        Verdict::NoGo => "no-go",
-        Verdict::Unknown => "unknown",
-    }
+/// The rows of the table of `--upgrade-to`, in a campaign's order.
+pub fn upgrade_rows(report: &Report) -> Vec<Row> {
+    let upgrades = report.clusters.iter().filter_map(|checked| Some((checked.title(), checked.upgrade.as_ref()?)));
+    let mut upgrades: Vec<_> = upgrades.collect();
+    upgrades.sort_by_cached_key(|(title, status)| (urgency(status.stage), title.clone()));
+    upgrades.iter().map(|(title, status)| row(title, status)).collect()
 }
 
 /// The verdict, with the rules that decided it.
@@ -84,15 +85,17 @@ pub fn notes(checked: &Checked) -> impl Iterator<Item = (&'static str, String, S
         .underway
         .iter()
         .map(move |it| ("Under way", it.subject.to_string(), format!("{}{}", it.summary, timing(it))));
+    let not_checked = checked.not_checked.iter().map(|it| ("Not checked", blinded_rules(it), it.reason.clone()));
     let off = checked.switched_off.iter();
     underway
+        .chain(not_checked)
         .chain(off.map(|it| ("Switched off", format!("{} would report {}", it.rule, it.subject), it.summary.clone())))
 }
 
 pub fn blinded_rules(spot: &BlindSpot) -> String {
     match spot.rules.len() {
         0..=4 => spot.rules.join(", "),
-        all if all == catalog().len() => "every rule".to_owned(),
+        _ if catalog().iter().all(|rule| spot.rules.iter().any(|id| id == rule.id)) => "every rule".to_owned(),
         many => count(many, "rule"),
     }
 }
@@ -114,6 +117,10 @@ pub fn parts(finding: &TracedFinding, checked: &Checked) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut add = |label, text: &str, items| parts.push(Part { label, text: text.to_owned(), items });
     let none = || Items::Points(Vec::new());
+    let places: Vec<String> = checked.locations_of(finding).iter().map(ToString::to_string).collect();
+    if !places.is_empty() {
+        add("In", &places.join(", "), none());
+    }
     if let Some(object) = &finding.silenced_by {
         add("Silenced", &format!("by an annotation on {object}"), none());
     }

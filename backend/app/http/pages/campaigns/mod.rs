@@ -1,0 +1,6 @@
+//! The pages of campaigns.
+
+pub mod board;
+mod chart;
+pub mod list;
+mod stages;

@@ -1,0 +1,12 @@
+//! CEL as users' rules have it: with Kubernetes' functions, and with a bound on all that an expression can do.
+
+mod cost;
+mod expression;
+mod functions;
+mod instrument;
+mod paths;
+mod values;
+
+pub use cost::{MAX_COST_PER_CLUSTER, Meter};
+pub use expression::{Expression, Failure, Variables, with_room_on_stack};
+pub use values::JsonMap;
