@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use unstick_graph::GroupKind;
+use unstick_graph::{GroupKind, shortened};
 
 use super::{Meta, Model, Source};
 use crate::escapes::{has_residue, residues};
 
 pub const KUBEADM_CONFIG: GroupKind = GroupKind::named("bootstrap.cluster.x-k8s.io", "KubeadmConfig");
+
+/// A path repeats the keys above it, so without these bounds a small object could fill the memory.
+const MOST_FIELDS_WITH_A_RESIDUE: usize = 10;
+const MAX_PATH: usize = 120;
 
 pub type Args = BTreeMap<String, String>;
 
@@ -23,7 +27,7 @@ pub struct Kubeadm {
     pub scheduler: Args,
     /// The names of kubeadm's own feature gates that it sets.
     pub feature_gates: Vec<String>,
-    /// Fields besides the kubelet's args that hold a stripped escape, with that escape. Their text may be secret.
+    /// The first fields besides the kubelet's args that hold each stripped escape, with it. Their text may be secret.
     pub residues: Vec<(String, &'static str)>,
 }
 
@@ -97,8 +101,15 @@ impl Model for Kubeadm {
 }
 
 fn find_residues(path: &str, value: &Value, found: &mut Vec<(String, &'static str)>) {
+    let path = shortened(path, MAX_PATH);
     match value {
-        Value::String(text) => found.extend(residues(text).map(|residue| (path.to_owned(), residue))),
+        Value::String(text) => {
+            for residue in residues(text) {
+                if found.iter().filter(|(_, own)| *own == residue).count() < MOST_FIELDS_WITH_A_RESIDUE {
+                    found.push((path.clone(), residue));
+                }
+            }
+        }
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(index, item)| find_residues(&format!("{path}[{index}]"), item, found));
         }

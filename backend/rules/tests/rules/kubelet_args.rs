@@ -192,6 +192,19 @@ fn what_cannot_be_pinned_gets_advice() {
 }
 
 #[test]
+fn a_long_key_above_many_corrupt_texts_is_not_kept_for_each() {
+    in_both(|mut site| {
+        let spec = &mut site.get("KubeadmConfigTemplate", "shop-md-0")["spec"]["template"]["spec"];
+        spec["k".repeat(10_000)] = json!(vec!["a u0026u0026 b"; 1000]);
+        spec["preKubeadmCommands"] = json!(["a u003e b"]);
+        let evidence = site.finding(ESCAPED).evidence;
+        let holding = |residue: &str| evidence.iter().filter(|it| it.value == format!("holds {residue}")).count();
+        assert_eq!((holding("u0026"), holding("u003e")), (10, 1));
+        assert!(evidence.iter().all(|it| it.source.len() < 200));
+    });
+}
+
+#[test]
 fn a_pin_whose_key_left_the_variable_is_dropped() {
     in_both(|mut site| {
         pin(&mut site);
