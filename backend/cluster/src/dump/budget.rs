@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
 use unstick_rules::Kind;
-use unstick_rules::graph::holds_a_copy;
+use unstick_rules::graph::{GroupKind, holds_a_copy};
 
 const LABELS: [&str; 2] = ["labels", "annotations"];
 /// An object with nothing in it, and its place in the graph.
@@ -27,6 +27,15 @@ const LABELS_IN_A_NODE: usize = 11;
 const ALLOCATION_BYTES: usize = 24;
 /// Of Pods, Nodes and kinds that have no typed view, at most about this fraction of spec and status is kept.
 const KEPT_FRACTION: usize = 8;
+/// The parts of a KubeadmConfig's spec that its view keeps.
+const KUBEADM_ARGS: [&str; 6] = [
+    "/initConfiguration/nodeRegistration/kubeletExtraArgs",
+    "/joinConfiguration/nodeRegistration/kubeletExtraArgs",
+    "/clusterConfiguration/apiServer/extraArgs",
+    "/clusterConfiguration/controllerManager/extraArgs",
+    "/clusterConfiguration/scheduler/extraArgs",
+    "/clusterConfiguration/featureGates",
+];
 
 /// How many more bytes may be kept.
 pub(super) struct Budget {
@@ -77,21 +86,23 @@ impl Scales {
     }
 
     /// The rest of it.
-    pub fn object(&mut self, kind: Option<Kind>, object: &Value) -> usize {
+    pub fn object(&mut self, kind: &GroupKind, object: &Value) -> usize {
         let (spec, status) = (&object["spec"], &object["status"]);
         let metadata = fields(&object["metadata"]).filter(|(field, _)| !LABELS.contains(&field.as_str()));
         let metadata: usize = metadata.map(|(_, value)| size(value, STRUCT_BYTES)).sum();
         let own_fields = || fields(object).filter(|(field, _)| *field != "metadata").map(|(_, value)| value);
         let own_size = |map_bytes| own_fields().map(|value| size(value, map_bytes)).sum::<usize>();
-        let body = match kind {
+        let body = match Kind::matching(kind) {
             Some(Kind::Cluster) => CLUSTER_BYTES + own_size(STRUCT_BYTES),
             Some(Kind::ClusterClass) => {
                 fields(spec).chain(fields(status)).map(|(_, part)| self.once(part, |part| size(part, MAP_BYTES))).sum()
             }
             Some(Kind::KubeadmConfigTemplate) => own_size(MAP_BYTES),
-            Some(Kind::Pod | Kind::Node) | None => {
-                kept_of_status(status) + (size(spec, STRUCT_BYTES) + size(status, STRUCT_BYTES)) / KEPT_FRACTION
+            None if kind.kind == "KubeadmConfig" => {
+                let args = KUBEADM_ARGS.iter().filter_map(|pointer| spec.pointer(pointer));
+                kept_of_any_kind(spec, status) + args.map(|args| size(args, MAP_BYTES)).sum::<usize>()
             }
+            Some(Kind::Pod | Kind::Node) | None => kept_of_any_kind(spec, status),
             Some(Kind::Machine) => MACHINE_BYTES + size(spec, STRUCT_BYTES) + kept_of_status(status),
             Some(Kind::VSphereMachine) => size(spec, STRUCT_BYTES) + kept_of_status(status),
             Some(_) => own_size(STRUCT_BYTES),
@@ -102,6 +113,10 @@ impl Scales {
     fn once(&mut self, value: &Value, weigh: fn(&Value) -> usize) -> usize {
         if self.shared.insert(self.hasher.hash_one(value)) { weigh(value) } else { 0 }
     }
+}
+
+fn kept_of_any_kind(spec: &Value, status: &Value) -> usize {
+    kept_of_status(status) + (size(spec, STRUCT_BYTES) + size(status, STRUCT_BYTES)) / KEPT_FRACTION
 }
 
 /// Its conditions that have something to say, its own texts, and the names of its Nodes.

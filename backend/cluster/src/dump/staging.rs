@@ -12,6 +12,8 @@ use crate::decode::TOO_LARGE;
 const KIND_BYTES: usize = 2 << 10;
 /// What it takes for each namespace of a kind.
 const NAMESPACE_BYTES: usize = 600;
+/// What an object that users' rules read takes for its separate fields, besides their text.
+const WHOLE_BYTES: usize = 450;
 
 #[derive(Default)]
 pub(super) struct Staging {
@@ -71,9 +73,9 @@ impl Staging {
         let json = object.fields.to_string();
         let is_first_of_namespace =
             !text("namespace").is_empty() && inventory.graph().within(kind, text("namespace")).next().is_none();
-        let weight = self.scales.object(known, &object.fields)
+        let weight = self.scales.object(kind, &object.fields)
             + if is_first_of_namespace { NAMESPACE_BYTES } else { 0 }
-            + if self.registry.kinds_read_whole().contains(kind) { json.len() } else { 0 };
+            + if self.registry.kinds_read_whole().contains(kind) { WHOLE_BYTES + json.len() } else { 0 };
         // Spent first, so that the object which does not fit is never built.
         budget.spend(self.scales.labels(&object.fields) + weight);
         if budget.is_exceeded() {

@@ -128,18 +128,26 @@ fn what_is_kept_counts_against_the_memory_that_a_dump_may_take() {
     }
 }
 
+/// Whether 50 objects with this field fit in 200 kB.
+fn fifty_fit(api_version: &str, kind: &str, field: &str, value: serde_json::Value) -> bool {
+    let object = |number: usize| json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": format!("item-{number}") }, field: value });
+    let list = json!(Vec::from_iter((0..50).map(object))).to_string();
+    let read = Dump::from_stored("a.json", Cursor::new(list), u64::MAX, 200_000);
+    !matches!(read, Err(DumpError::TooManyObjects { .. }))
+}
+
+#[test]
+fn a_kubeadm_config_weighs_its_args_and_not_its_files() {
+    let long = "x".repeat(5000);
+    let fits = |spec| fifty_fit("bootstrap.cluster.x-k8s.io/v1beta1", "KubeadmConfig", "spec", spec);
+    assert!(fits(json!({ "files": [{ "content": long }] })));
+    assert!(!fits(json!({ "joinConfiguration": { "nodeRegistration": { "kubeletExtraArgs": { "v": long } } } })));
+}
+
 #[test]
 fn a_machine_weighs_what_is_kept_of_it() {
     let long = "x".repeat(5000);
-    let fits = |status: serde_json::Value| {
-        let machine = |number: usize| {
-            let metadata = json!({ "name": format!("machine-{number}") });
-            json!({ "apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "metadata": metadata, "status": status })
-        };
-        let list = json!(Vec::from_iter((0..50).map(machine))).to_string();
-        let read = Dump::from_stored("a.json", Cursor::new(list), u64::MAX, 200_000);
-        !matches!(read, Err(DumpError::TooManyObjects { .. }))
-    };
+    let fits = |status| fifty_fit("cluster.x-k8s.io/v1beta1", "Machine", "status", status);
     assert!(fits(json!({ "nodeInfo": { "osImage": long } })));
     assert!(!fits(json!({ "failureMessage": long })));
     assert!(!fits(json!({ "nodeRef": { "name": long } })));

@@ -1,6 +1,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use unstick_rules::{Action, Kind, redact, redact_log, redact_text};
+use unstick_rules::graph::GroupKind;
+use unstick_rules::{Action, Kind, for_snapshot, redact, redact_log, redact_text};
 
 use crate::cases::core_faults::{THRESHOLD, set_thresholds};
 use crate::cases::platform::certificate;
@@ -60,6 +61,29 @@ fn no_planted_credential_survives_and_the_findings_do() {
             assert_eq!(site.report(), report);
         }
     });
+}
+
+/// A Machine's own KubeadmConfig has the token that joins a node to its cluster, which no template has.
+#[test]
+fn a_snapshot_holds_the_args_of_a_kubeadm_config_and_none_of_its_credentials() {
+    let user = json!({ "exec": { "args": [SECRET] }, "authProvider": { "config": { "id-token": SECRET } } });
+    let discovery = json!({
+        "bootstrapToken": { "token": SECRET }, "tlsBootstrapToken": SECRET, "file": { "kubeConfig": { "user": user } },
+    });
+    let args =
+        json!([{ "name": "cloud-config", "value": "/etc/cloud" }, { "name": "registry-token", "value": SECRET }]);
+    let spec = json!({
+        "initConfiguration": { "bootstrapTokens": [{ "token": SECRET }] },
+        "joinConfiguration": { "discovery": discovery, "nodeRegistration": { "kubeletExtraArgs": args } },
+        "files": [{ "content": SECRET }], "users": [{ "passwd": SECRET }],
+        "bootCommands": [SECRET], "preKubeadmCommands": [SECRET], "postKubeadmCommands": [SECRET],
+        "mounts": [["//nas/share", "/mnt", "cifs", format!("username=me,password={SECRET}")]],
+        "ignition": { "containerLinuxConfig": { "additionalConfig": SECRET } },
+    });
+    let config = json!({ "metadata": { "name": "shop-1" }, "spec": spec }).to_string();
+    let version = "bootstrap.cluster.x-k8s.io/v1beta2";
+    let kept = for_snapshot(&GroupKind::of(version, "KubeadmConfig"), version, &config).unwrap().to_string();
+    assert!(!kept.contains(SECRET) && kept.contains("/etc/cloud"), "{kept}");
 }
 
 #[test]
