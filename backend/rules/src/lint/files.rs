@@ -7,6 +7,7 @@ use serde_json::Value;
 use unstick_graph::GroupKind;
 
 use super::placeholders::{has_placeholder, readable};
+use crate::model::TOPOLOGY_OWNED;
 use crate::{Inventory, Kind, Subject, UnreadableObject};
 
 /// One object, as it lies in a file.
@@ -65,7 +66,7 @@ impl Manifest {
     /// Whether a controller made it. An export has such objects beside those that people wrote.
     pub(super) fn is_generated(&self) -> bool {
         let metadata = &self.object["metadata"];
-        let is_rendered = !metadata["labels"]["topology.cluster.x-k8s.io/owned"].is_null() && !self.has_topology();
+        let is_rendered = !metadata["labels"][TOPOLOGY_OWNED].is_null() && !self.has_topology();
         is_rendered || ["Machine", "MachineSet"].contains(&self.kind()) || !metadata["ownerReferences"].is_null()
     }
 

@@ -3,7 +3,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::unjoined;
 use crate::check::{Check, Fault, Role};
 use crate::data::Data;
-use crate::model::{HealthCheck, Machine, MachineSet};
+use crate::model::{HealthCheck, KUBEADM_CONFIG, Machine, MachineSet};
 use crate::rule::{CATCH_ALL, Link, Scope};
 use crate::version::Version;
 use crate::view::View;
@@ -75,13 +75,13 @@ fn version_skew(view: &View, machine: &Machine) -> Option<(Version, Version)> {
 
 fn advised(view: &View, mut fault: Fault, machine: &Machine) -> Fault {
     let config = view.object_of(Kind::Machine, &machine.meta).and_then(|object| object.reference("configRef"));
-    let logs = match config.filter(|config| config.kind.kind != "KubeadmConfig") {
+    let other_config = config.filter(|config| config.kind.kind != KUBEADM_CONFIG.kind);
+    let logs = match other_config {
         Some(config) => format!("the log of what {} runs at its first boot", config.kind),
         None => "/var/log/cloud-init-output.log".to_owned(),
     };
     let mut advice = format!("Log in to the machine, and read {logs} and the kubelet's journal.");
-    let runs_kubeadm = config.is_none_or(|config| config.kind.kind == "KubeadmConfig");
-    if let Some((own, theirs)) = version_skew(view, machine).filter(|_| runs_kubeadm) {
+    if let Some((own, theirs)) = version_skew(view, machine).filter(|_| other_config.is_none()) {
         fault = fault.evidence("Version skew", format!("the machine is at {own}, and the control plane at {theirs}"));
         advice = format!(
             "kubeadm supports a join only at the control plane's minor version, so this pool may have to be upgraded before it can grow. {advice}"
