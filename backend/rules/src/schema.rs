@@ -38,10 +38,11 @@ pub enum Problem {
 
 pub fn refusals(topology: &Topology, class: &Class) -> Vec<Refusal> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    for (pool, variable) in topology.all_variables().filter(|(_, variable)| variable.name != FILLED_BY_TKG) {
+    let variables = topology.all_variables().chain(topology.machine_pool_overrides());
+    for (pool, variable) in variables.filter(|(_, variable)| variable.name != FILLED_BY_TKG) {
         let path = variable.path(pool);
         let whole = || path.prefix(path.0.len() - 1).to_string();
-        if !seen.insert((pool.map(|pool| &pool.name), &variable.name, &variable.definition_from)) {
+        if !seen.insert((pool.map(|pool| (pool.list(), &pool.name)), &variable.name, &variable.definition_from)) {
             found.push(Refusal { path: whole(), problem: Problem::Repeated });
         }
         match class.schema(&variable.name, &variable.definition_from) {

@@ -235,8 +235,9 @@ impl<'a> ClusterLint<'a> {
             let places = refusals.iter().map(|refusal| self.results.place(&refusal.path)).collect();
             self.results.report(VARIABLES, Severity::Critical, fault, places);
         }
-        let is_undefined = |pool: &&PoolTopology| !class.has_worker_class(&pool.class) && !has_placeholder(&pool.class);
-        for pool in self.topology.pools().iter().filter(is_undefined) {
+        let is_undefined =
+            |pool: &&PoolTopology| !class.has_worker_class(pool.list(), &pool.class) && !has_placeholder(&pool.class);
+        for pool in self.topology.all_workers().filter(is_undefined) {
             let path = pool.path().field("class");
             let fault = self
                 .fault(format!(
@@ -244,7 +245,7 @@ impl<'a> ClusterLint<'a> {
                     pool.name, pool.class
                 ))
                 .evidence(&path, &pool.class)
-                .advice("Choose one of the class's spec.workers.machineDeployments.");
+                .advice(format!("Choose one of the class's spec.workers.{}.", pool.list()));
             self.results.report(references::RULE, Severity::Critical, fault, vec![self.results.place(path)]);
         }
         let (version, listed) = (&self.topology.version, class.kubernetes_versions().collect::<Vec<_>>());

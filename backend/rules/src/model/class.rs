@@ -134,9 +134,9 @@ impl Class {
         Some(&definition["schema"]["openAPIV3Schema"])
     }
 
-    pub fn has_worker_class(&self, name: &str) -> bool {
-        items(self.part("workers").and_then(|workers| workers.get("machineDeployments")))
-            .any(|own| own["class"] == name)
+    /// `list` is `machineDeployments` or `machinePools`.
+    pub fn has_worker_class(&self, list: &str, name: &str) -> bool {
+        items(self.part("workers").and_then(|workers| workers.get(list))).any(|own| own["class"] == name)
     }
 
     /// The kind of the template of its `infrastructure` or its `controlPlane`.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use unstick_graph::GroupKind;
 
-use super::wire::{Unread, patchable};
+use super::wire::patchable;
 use super::{Args, Class, Conditions, Labels, Meta, Model, Reference, Source};
 use crate::version::Version;
 use crate::{Kind, Path, Subject};
@@ -70,7 +70,7 @@ struct ClassRef {
 #[serde(default, rename_all = "camelCase")]
 struct Workers {
     machine_deployments: Vec<PoolTopology>,
-    machine_pools: Vec<Unread>,
+    machine_pools: Vec<PoolTopology>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -84,6 +84,8 @@ pub struct PoolTopology {
     /// The annotation, its own or an earlier pool's, with which a person has put off its upgrade.
     #[serde(skip)]
     pub put_off_by: Option<&'static str>,
+    #[serde(skip)]
+    is_machine_pool: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -126,6 +128,7 @@ impl Model for Cluster {
             mark_put_off(&mut topology.workers.machine_deployments);
             topology.workers.machine_deployments.sort_by(|a, b| a.name.cmp(&b.name));
             topology.workers.machine_deployments.shrink_to_fit();
+            topology.workers.machine_pools.iter_mut().for_each(|pool| pool.is_machine_pool = true);
             topology.variables.sort_by(|a, b| a.name.cmp(&b.name));
         }
         Ok(Self {
@@ -205,9 +208,14 @@ impl Cluster {
 }
 
 impl Topology {
-    /// Sorted by name.
+    /// Its MachineDeployments, sorted by name.
     pub fn pools(&self) -> &[PoolTopology] {
         &self.workers.machine_deployments
+    }
+
+    /// Its MachineDeployments and its MachinePools.
+    pub fn all_workers(&self) -> impl Iterator<Item = &PoolTopology> {
+        self.pools().iter().chain(&self.workers.machine_pools)
     }
 
     pub fn has_machine_pools(&self) -> bool {
@@ -231,11 +239,15 @@ impl Topology {
         pool.own(name).or_else(|| self.variable(name))
     }
 
-    /// Every variable and override, with the pool that it is set for.
+    /// Every variable and override but those of MachinePools, with the pool that it is set for.
     pub fn all_variables(&self) -> impl Iterator<Item = (Option<&PoolTopology>, &Variable)> {
         let pools = std::iter::once(&self.control_plane).chain(self.pools());
-        let overrides = pools.flat_map(|pool| pool.variables.overrides.iter().map(move |own| (Some(pool), own)));
-        self.variables.iter().map(|variable| (None, variable)).chain(overrides)
+        self.variables.iter().map(|variable| (None, variable)).chain(pools.flat_map(PoolTopology::overrides))
+    }
+
+    /// Those that [`Self::all_variables`] leaves out.
+    pub fn machine_pool_overrides(&self) -> impl Iterator<Item = (Option<&PoolTopology>, &Variable)> {
+        self.workers.machine_pools.iter().flat_map(PoolTopology::overrides)
     }
 }
 
@@ -243,8 +255,17 @@ impl PoolTopology {
     pub fn path(&self) -> Path {
         match self.name.as_str() {
             "" => Path::fields(&["spec", "topology", "controlPlane"]),
-            name => Path::fields(&["spec", "topology", "workers", "machineDeployments"]).item(name),
+            name => Path::fields(&["spec", "topology", "workers", self.list()]).item(name),
         }
+    }
+
+    /// The list of `workers` that holds a worker pool in its Cluster, and its worker class in a ClusterClass.
+    pub fn list(&self) -> &'static str {
+        if self.is_machine_pool { "machinePools" } else { "machineDeployments" }
+    }
+
+    fn overrides(&self) -> impl Iterator<Item = (Option<&Self>, &Variable)> {
+        self.variables.overrides.iter().map(move |own| (Some(self), own))
     }
 
     pub fn override_path(&self, name: &str) -> Path {

@@ -14,7 +14,7 @@ use crate::{Finding, FindingKey, Kind, schema};
 /// A coming class that lacks a pool's worker class, or is made for another provider.
 pub fn compatibility(check: &mut Check, cluster: &Cluster, target: &Target) {
     let Some((topology, coming)) = cluster.topology.as_ref().zip(target.class.as_deref()) else { return };
-    let undefined = topology.pools().iter().filter(|pool| !coming.has_worker_class(&pool.class));
+    let undefined = topology.all_workers().filter(|pool| !coming.has_worker_class(pool.list(), &pool.class));
     let mut evidence: Vec<(String, String)> = undefined
         .map(|pool| (format!("Pool {}", pool.name), format!("its class {} is not defined", pool.class)))
         .collect();

@@ -159,6 +159,27 @@ fn a_topology_must_fit_its_class_and_its_version() {
 }
 
 #[test]
+fn a_machine_pool_must_fit_the_class_too() {
+    in_both(|mut site| {
+        // It has the name and the worker class of a MachineDeployment, and shares neither with it.
+        let overriding = |cpus: u32| {
+            let worker = json!({ "name": "worker", "value": { "machine": { "numCPUs": cpus } } });
+            json!([{ "name": "md-0", "class": "tkg-worker", "variables": { "overrides": [worker] } }])
+        };
+        site.set_override("md-0", "worker", json!({ "machine": { "numCPUs": 4 } }));
+        site.get("Cluster", "shop")["spec"]["topology"]["workers"]["machinePools"] = overriding(1);
+        let expected = [
+            "variables-refused workers.machinePools[md-0].variables.overrides[worker].value.machine.numCPUs",
+            "reference-to-nothing workers.machinePools[md-0].class",
+        ];
+        assert_eq!(with_class(&mut site), expected);
+        site.get("Cluster", "shop")["spec"]["topology"]["workers"]["machinePools"] = overriding(4);
+        site.get("ClusterClass", CLASS)["spec"]["workers"]["machinePools"] = json!([{ "class": "tkg-worker" }]);
+        assert_eq!(with_class(&mut site), NOTHING);
+    });
+}
+
+#[test]
 fn nothing_is_said_of_a_placeholder() {
     in_both(|mut site| {
         site.topology()["version"] = json!("${KUBERNETES_VERSION}");

@@ -459,6 +459,13 @@ fn a_coming_class_must_define_each_pools_worker_class() {
         let mut coming = site.get("ClusterClass", CLASS).clone();
         coming["spec"]["workers"]["machineDeployments"][0]["class"] = json!("node-pool");
         assert_eq!(reasons(&check(&site, None, Some(&coming))), ["class-incompatible"]);
+
+        let mut coming = site.get("ClusterClass", CLASS).clone();
+        let spot = json!([{ "name": "spot", "class": "tkg-worker" }]);
+        site.get("Cluster", "shop")["spec"]["topology"]["workers"]["machinePools"] = spot;
+        assert_eq!(reasons(&check(&site, None, Some(&coming))), ["class-incompatible"]);
+        coming["spec"]["workers"]["machinePools"] = json!([{ "class": "tkg-worker" }]);
+        assert!(reasons(&check(&site, None, Some(&coming))).is_empty());
     });
 }
 
