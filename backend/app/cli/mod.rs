@@ -7,6 +7,7 @@ mod standalone;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use unstick_rules::with_room_on_stack;
 
 use crate::domain::Clock;
 
@@ -36,7 +37,8 @@ pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     unstick_cluster::install_crypto();
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
-    runtime.and_then(|runtime| runtime.block_on(run(command))).unwrap_or_else(|error| {
+    let outcome = runtime.and_then(|runtime| with_room_on_stack(|| runtime.block_on(run(command))));
+    outcome.unwrap_or_else(|error| {
         eprintln!("unstick: {error:#}");
         ExitCode::from(COULD_NOT_RUN)
     })

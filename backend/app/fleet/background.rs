@@ -24,6 +24,7 @@ impl Background {
     pub fn for_blocking(name: &str, threads: usize) -> Self {
         let mut builder = Builder::new_current_thread();
         builder.max_blocking_threads(threads.max(1)).thread_keep_alive(IDLE_LIFE).thread_name(name);
+        builder.thread_stack_size(unstick_rules::ROOMY_STACK_BYTES);
         Self::start(&mut builder).expect("a runtime with no I/O driver asks nothing of the system")
     }
 

@@ -20,6 +20,7 @@ mod request;
 mod selector;
 mod status;
 mod text;
+mod whole;
 
 pub use condition::{Condition, Conditions, failed_webhook};
 pub use coverage::{Origin, Visibility};
@@ -35,3 +36,4 @@ pub use request::{Coverage, Fetch, Listing, LogQuery};
 pub use selector::{LabelError, Selector, validate_label};
 pub use status::{Replicas, Status};
 pub use text::{mentions, quotable, redact_text, shortened};
+pub use whole::Whole;

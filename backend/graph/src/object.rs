@@ -1,18 +1,19 @@
 //! One object, as far as all kinds are alike.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Value, json, to_string};
 
 use crate::meta::{Metadata, gitops_managers};
 use crate::nulls::{drop_nulls, parse_ignoring_nulls};
 use crate::parts::Parts;
 use crate::status::Fields;
-use crate::{CLUSTER_NAME, GroupKind, LabelPool, Labels, Meta, Reference, Status, Subject, quotable, reference};
+use crate::{CLUSTER_NAME, GroupKind, LabelPool, Labels, Meta, Reference, Status, Subject, Whole, quotable, reference};
 
 /// Labels with which objects name their Cluster. vSphere Supervisor's VirtualMachines have only the second.
 const CLUSTER_LABELS: [&str; 2] = [CLUSTER_NAME, "capv.vmware.com/cluster.name"];
@@ -36,8 +37,8 @@ pub struct Object {
     pub spec_paused: bool,
     /// The Kubernetes version that a MachinePool's spec asks for.
     pub pool_version: Option<Box<str>>,
-    /// All of it as JSON, where a reader of the graph needs fields that are not known beforehand.
-    pub whole: Option<Box<str>>,
+    /// All of it, where a reader of the graph needs fields that are not known beforehand.
+    pub whole: Option<Whole>,
     /// `spec.clusterName`, where no label says the same.
     cluster_in_spec: Option<Box<str>>,
     view: Option<Box<dyn Any + Send + Sync>>,
@@ -49,6 +50,8 @@ pub struct Body<'a> {
     pub spec: &'a str,
     /// `{}` if it has none.
     pub status: &'a str,
+    /// Without `managedFields`.
+    metadata: String,
     parts: Parts<'a>,
 }
 
@@ -59,9 +62,16 @@ impl Body<'_> {
     }
 
     /// All of `object` but its `managedFields`. It says what it is, which the items of a list may not.
-    pub fn whole(&self, object: &Object) -> serde_json::Result<Box<str>> {
-        let json = self.parts.joined(&object.api_version(), &object.kind.kind, &object.meta.namespace)?;
-        Ok(json.as_str().into())
+    pub fn whole(&self, object: &Object) -> serde_json::Result<Whole> {
+        let mut metadata = Cow::from(&self.metadata);
+        if !object.meta.namespace.is_empty() && !self.parts.names_namespace() {
+            let mut fields: Value = serde_json::from_str(&metadata)?;
+            fields["namespace"] = json!(object.meta.namespace);
+            metadata = fields.to_string().into();
+        }
+        let (api_version, kind) = (to_string(&object.api_version())?, to_string(&object.kind.kind)?);
+        let own = [("apiVersion", api_version.as_str()), ("kind", &kind), ("metadata", &metadata)];
+        Ok(Whole::new(own.into_iter().chain(self.parts.fields())))
     }
 }
 
@@ -83,11 +93,12 @@ impl Object {
     ) -> serde_json::Result<(Self, Body<'a>)> {
         let parts: Parts = serde_json::from_str(json)?;
         let managers = parts.managed_fields.map(gitops_managers).transpose()?.unwrap_or_default();
-        let metadata = Metadata { managers, ..parse_ignoring_nulls(&parts.metadata()?)? };
-        if metadata.name.is_empty() {
+        let metadata = parts.metadata()?;
+        let fields = Metadata { managers, ..parse_ignoring_nulls(&metadata)? };
+        if fields.name.is_empty() {
             return Err(serde::de::Error::missing_field("metadata.name"));
         }
-        let meta = Meta::new(metadata, is_namespaced, labels);
+        let meta = Meta::new(fields, is_namespaced, labels);
         let (spec, status) = (Fields::of(parts.get("spec")), Fields::of(parts.get("status")));
         let mut references = reference::in_spec(&spec, &kind);
         let involved = parts.get("involvedObject").or(parts.get("regarding"));
@@ -109,7 +120,7 @@ impl Object {
             meta,
         };
         let text = |field| parts.get(field).map_or("{}", RawValue::get);
-        Ok((object, Body { spec: text("spec"), status: text("status"), parts }))
+        Ok((object, Body { spec: text("spec"), status: text("status"), metadata, parts }))
     }
 
     /// Keeps a typed view of its body with it.

@@ -39,30 +39,14 @@ impl<'a> Parts<'a> {
         serde_json::to_string(&self.metadata)
     }
 
-    /// The object without its `managedFields`, and with these fields, which the items of a list may lack.
-    pub fn joined(&self, api_version: &str, kind: &str, namespace: &str) -> serde_json::Result<String> {
-        let lacks_namespace = !namespace.is_empty() && !self.metadata.contains_key("namespace");
-        let metadata = JoinedMetadata { namespace: lacks_namespace.then_some(namespace), rest: &self.metadata };
-        serde_json::to_string(&Joined { api_version, kind, metadata, rest: &self.fields })
+    /// The name and the JSON of each field but `apiVersion`, `kind` and `metadata`.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields.iter().map(|(name, json)| (name.borrow(), json.get()))
     }
-}
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Joined<'a> {
-    api_version: &'a str,
-    kind: &'a str,
-    metadata: JoinedMetadata<'a>,
-    #[serde(flatten)]
-    rest: &'a Entries<'a>,
-}
-
-#[derive(Serialize)]
-struct JoinedMetadata<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    namespace: Option<&'a str>,
-    #[serde(flatten)]
-    rest: &'a Entries<'a>,
+    pub fn names_namespace(&self) -> bool {
+        self.metadata.contains_key("namespace")
+    }
 }
 
 impl<'de> Deserialize<'de> for Parts<'de> {

@@ -73,5 +73,7 @@ pub use unstick_plan::{
     Segment, Side, Step, Subject, WayBack,
 };
 pub use upgrade::{PoolProgress, Stage, UpgradeProgress, UpgradeReason, UpgradeStatus};
-pub use user_rules::{ExampleResult, MAX_PACK_BYTES, ManualPage, RuleError, UserRule, rule_schema};
+pub use user_rules::{
+    ExampleResult, MAX_PACK_BYTES, ManualPage, ROOMY_STACK_BYTES, RuleError, UserRule, rule_schema, with_room_on_stack,
+};
 pub use view::{Context, Snapshot};

@@ -18,7 +18,7 @@ pub(crate) fn patchable<'a>(view: &View<'a>, plan: &Plan, step: &Step) -> Option
     let kind = GroupKind::of(&target.api_version, &target.kind);
     let object = graph.get(&kind, target.namespace.as_deref().unwrap_or_default(), &target.name)?;
     if is_users(view, plan) {
-        return Some((&object.meta, serde_json::from_str(object.whole.as_deref()?).ok()?));
+        return Some((&object.meta, object.whole.as_ref()?.to_value().ok()?));
     }
     let mut fields = view.object(target).map_or_else(|| outline(object), |(_, typed)| typed);
     if object.spec_paused {

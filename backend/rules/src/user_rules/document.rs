@@ -1,7 +1,7 @@
 //! An object's whole JSON: as rules read it, as findings may quote it, and as a snapshot holds it.
 
 use serde_json::Value;
-use unstick_graph::{Body, Object};
+use unstick_graph::{Body, Object, Whole};
 use unstick_plan::redact::{REDACTED, redact_object};
 
 /// The field that marks an object of which a snapshot has kept only what the graph needs.
@@ -13,7 +13,7 @@ const REFERENCE_FIELDS: [&str; 8] =
     ["apiVersion", "apiGroup", "group", "kind", "name", "namespace", "clusterName", "version"];
 
 /// What rules read of an object. `None` if a snapshot has only its outline.
-pub fn whole(object: &Object, body: &Body) -> Option<Box<str>> {
+pub fn whole(object: &Object, body: &Body) -> Option<Whole> {
     (!body.has(OUTLINE)).then(|| body.whole(object).ok()).flatten()
 }
 

@@ -51,9 +51,9 @@ impl UserRule {
             if !self.wording().any(|expression| expression.reads(variable)) {
                 return Ok("{}".to_owned());
             }
-            let cost = object.json().len() / MASKED_BYTES_PER_UNIT;
+            let cost = object.bytes() / MASKED_BYTES_PER_UNIT;
             meter.spend(cost as u64).map_err(|error| self.summary.fails(Failure::from(error)))?;
-            Ok::<_, Failure>(masked(serde_json::from_str(object.json()).unwrap_or_default()).to_string())
+            Ok::<_, Failure>(masked(object.to_value().unwrap_or_default()).to_string())
         };
         let (object, cluster) = (mask("object", &variables.object)?, mask("cluster", &variables.cluster)?);
         let mut related = Vec::new();

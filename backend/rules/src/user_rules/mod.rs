@@ -11,7 +11,8 @@ mod judgement;
 mod patch;
 mod rule;
 
-pub(crate) use self::cel::{JsonMap, MAX_COST_PER_CLUSTER, Meter, Variables, with_room_on_stack};
+pub(crate) use self::cel::{JsonMap, MAX_COST_PER_CLUSTER, Meter, Variables};
+pub use self::cel::{ROOMY_STACK_BYTES, with_room_on_stack};
 pub(crate) use compile::compile;
 pub use compile::{MAX_PACK_BYTES, RuleError};
 pub(crate) use document::{NO_CLUSTER, OUTLINE, for_snapshot, whole};

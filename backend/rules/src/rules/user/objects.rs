@@ -27,6 +27,7 @@ pub(super) enum NoAnswer {
 pub(super) struct Objects<'a> {
     pub view: &'a View<'a>,
     now: Timestamp,
+    cluster: Option<&'a Object>,
     no_cluster: JsonMap<'a>,
     selected: BTreeMap<(&'a Selection, bool), Seen<'a>>,
     parsed: BTreeMap<*const Object, JsonMap<'a>>,
@@ -43,7 +44,14 @@ pub(super) fn cluster_of<'a>(management: &'a Inventory, object: &'a Object) -> O
 
 impl<'a> Objects<'a> {
     pub fn new(view: &'a View<'a>, now: Timestamp) -> Self {
-        Self { view, now, no_cluster: JsonMap::new(NO_CLUSTER), selected: BTreeMap::new(), parsed: BTreeMap::new() }
+        Self {
+            view,
+            now,
+            cluster: view.cluster_object(),
+            no_cluster: JsonMap::new(NO_CLUSTER),
+            selected: BTreeMap::new(),
+            parsed: BTreeMap::new(),
+        }
     }
 
     /// The objects that a rule is asked about in this cluster.
@@ -90,8 +98,7 @@ impl<'a> Objects<'a> {
         object: &'a Object,
         meter: &Meter,
     ) -> Result<Variables<'a>, NoAnswer> {
-        let cluster =
-            self.view.cluster_object().filter(|_| rule.reads_cluster && self.is_own(rule.subjects.side, object));
+        let cluster = self.cluster.filter(|_| rule.reads_cluster && self.is_own(rule.subjects.side, object));
         let mut related = Vec::new();
         for relation in &rule.relations {
             let objects = self.related(relation, rule.subjects.side, object, meter)?;
@@ -112,13 +119,13 @@ impl<'a> Objects<'a> {
     }
 
     fn parsed(&mut self, object: &'a Object) -> Result<JsonMap<'a>, NoAnswer> {
-        let Some(json) = object.whole.as_deref() else {
+        let Some(whole) = &object.whole else {
             let kind = &object.kind;
             return Err(NoAnswer::Unseen(format!(
                 "The snapshot has only outlines of {kind} objects. Take it with --rules."
             )));
         };
-        Ok(self.parsed.entry(object).or_insert_with(|| JsonMap::new(json)).clone())
+        Ok(self.parsed.entry(object).or_insert_with(|| JsonMap::of(whole)).clone())
     }
 
     fn related(

@@ -1,6 +1,5 @@
 //! The plan of a user's fix: one patch of the finding's subject.
 
-use serde_json::Value;
 use unstick_graph::Object;
 use unstick_plan::{Change, Cure};
 
@@ -32,8 +31,7 @@ pub(super) fn plan(
     meter: &Meter,
 ) -> Result<Plan, NoPlan> {
     let (view, side, subject) = (objects.view, rule.subjects.side, object.subject());
-    let whole: Value = serde_json::from_str(variables.object.json())
-        .map_err(|_| NoPlan::Unsafe(format!("{subject} is nested too deeply")))?;
+    let whole = variables.object.to_value().ok_or_else(|| NoPlan::Unsafe(format!("{subject} is nested too deeply")))?;
     let changes = rule.changes(&whole, variables, meter).map_err(|failure| NoPlan::Unsafe(failure.0))?;
     if changes.iter().any(|change| is_undone_by_topology(view, object, change)) {
         let why = format!("the Cluster's topology would undo a change to the spec of {subject}, so change the Cluster");

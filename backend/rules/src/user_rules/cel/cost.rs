@@ -68,7 +68,7 @@ impl Meter {
 }
 
 /// What may be done to a value.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
     /// It is copied or looked into. The parts of an object are shared, and count as one.
     Copy,

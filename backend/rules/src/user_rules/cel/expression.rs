@@ -1,34 +1,23 @@
 //! One compiled expression, and its evaluation.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::SystemTime;
 
 use cel::common::ast::{Expr, LiteralValue};
-use cel::common::types::{CelList, CelMap, CelMapKey, CelTimestamp};
-use cel::common::value::{CowVal, Val};
-use cel::context::VariableResolver;
 use cel::objects::{Key, OptionalValue};
-use cel::{Context, ExecutionError, IdedExpr};
+use cel::{ExecutionError, IdedExpr};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use unstick_graph::quotable;
 
 use super::cost::Meter;
 use super::functions::ENVIRONMENT;
-use super::instrument::{CONSTANT, METER, Names, instrument};
-use super::values::{JsonMap, OUR_ERROR};
+use super::instrument::{Names, instrument};
+use super::scope::{Scope, Variables};
+use super::values::OUR_ERROR;
 
 const MAX_CHARACTERS: usize = 4096;
 const MAX_NESTING: u16 = 32;
-/// Enough for the deepest expression in a build without optimisation. Only the part that is used takes memory.
-const STACK_BYTES: usize = 32 << 20;
-
-/// Parsing and evaluating recurse as deep as an expression is, so both run inside this.
-pub fn with_room_on_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::grow(STACK_BYTES, work)
-}
 
 /// Why an expression has no value for an object. It quotes nothing of the object but a key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,14 +59,6 @@ impl Meter {
     pub fn pay_for_search(&self, objects: usize) -> Result<(), Failure> {
         Ok(self.spend(objects as u64)?)
     }
-}
-
-/// What `object`, `cluster`, `related` and `now` stand for.
-pub struct Variables<'a> {
-    pub object: JsonMap<'a>,
-    pub cluster: JsonMap<'a>,
-    pub related: Vec<(&'a str, Vec<JsonMap<'a>>)>,
-    pub now: Timestamp,
 }
 
 pub struct Expression {
@@ -152,11 +133,7 @@ impl Expression {
     pub fn value(&self, variables: &Variables, meter: &Meter) -> Result<Value, Failure> {
         let evaluate = || {
             meter.spend(self.steps)?;
-            let related = self.reads("related").then(|| related(variables, meter)).transpose()?;
-            let scope = Scope { expression: self, variables, related, meter };
-            let mut context = Context::with_env(ENVIRONMENT.clone());
-            context.set_variable_resolver(&scope);
-            context.resolve(&self.tree)
+            Scope::new(&self.names, variables, meter)?.evaluate(&self.tree)
         };
         // A slip of the interpreter on one object must not end the scan of a fleet.
         match catch_unwind(AssertUnwindSafe(evaluate)) {
@@ -164,42 +141,6 @@ impl Expression {
             Ok(Err(error)) => Err(self.fails(Failure::from(error))),
             Err(_) => Err(self.fails("the interpreter failed")),
         }
-    }
-}
-
-fn related<'a>(variables: &Variables<'a>, meter: &Meter) -> Result<CelMap<'a>, ExecutionError> {
-    let mut lists: HashMap<CelMapKey<'a>, Box<dyn Val + 'a>> = HashMap::new();
-    for (name, objects) in &variables.related {
-        meter.spend(objects.len() as u64)?;
-        let objects: Vec<Box<dyn Val + 'a>> = objects.iter().map(Val::clone_as_boxed).collect();
-        lists.insert((*name).into(), Box::new(CelList::from(objects)));
-    }
-    Ok(lists.into())
-}
-
-struct Scope<'s, 'a> {
-    expression: &'s Expression,
-    variables: &'s Variables<'a>,
-    related: Option<CelMap<'a>>,
-    meter: &'s Meter,
-}
-
-impl VariableResolver for Scope<'_, '_> {
-    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        Some(match name {
-            METER => CowVal::Borrowed(self.meter),
-            "object" => CowVal::Borrowed(&self.variables.object),
-            "cluster" => CowVal::Borrowed(&self.variables.cluster),
-            "related" => CowVal::Borrowed(self.related.as_ref()?),
-            "now" => {
-                let now = chrono::DateTime::<chrono::Utc>::from(SystemTime::from(self.variables.now));
-                CowVal::owned(CelTimestamp::from(now.fixed_offset()))
-            }
-            _ => {
-                let number: usize = name.strip_prefix(CONSTANT)?.parse().ok()?;
-                CowVal::Borrowed(self.expression.names.constants.get(number)?.as_ref())
-            }
-        })
     }
 }
 

@@ -1,18 +1,22 @@
 //! Checks the names in a parsed expression, and rewrites it to pay for each piece of work before doing it.
 
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators as op};
-use cel::common::value::Val;
+use cel::common::types::CelString;
+use cel::common::value::{CowVal, Val};
+use cel::{Context, IdedExpr, Value};
 
-use super::cost::{BYTES_PER_UNIT, Pattern};
+use super::cost::{BYTES_PER_UNIT, Pattern, Work, length};
 use super::functions::{COPY, ENVIRONMENT, FOLLOW, LOOP, PRODUCT, READ, SEARCH};
 use super::paths::{Path, Sieve, is_accumulator};
 
 pub const METER: &str = "@meter";
 /// With its number, the variable that holds something prepared when the expression was compiled.
-pub const CONSTANT: &str = "@constant";
+pub const CONSTANT: &str = "$constant";
+/// With its number, the variable that stands for a [`GlobalPath`].
+pub const GLOBAL_PATH: &str = "$path";
 pub const VARIABLES: [&str; 4] = ["object", "cluster", "related", "now"];
 /// Of the tree once its macros are expanded. Evaluation takes stack in proportion.
 const MAX_DEPTH: usize = 96;
@@ -36,11 +40,9 @@ const OF_FIXED_SIZE: &[&str] = &[
     "size",
     "startsWith",
     "endsWith",
-    "timestamp",
-    "duration",
-    "quantity",
-    "semver",
 ];
+/// They too give a value of a fixed size, from a text.
+const PARSERS: &[&str] = &["timestamp", "duration", "quantity", "semver"];
 /// Their work, or their result, grows with the product of their operands.
 const PRODUCTS: &[&str] =
     &["replace", "join", "indexOf", "lastIndexOf", "distinct", "sets.contains", "sets.equivalent", "sets.intersects"];
@@ -52,15 +54,29 @@ pub struct Names {
     pub variables: BTreeSet<&'static str>,
     /// Its fields and its texts, any of which may be a key of an object.
     pub keys: BTreeSet<String>,
-    /// Its patterns, paths and sieves.
+    /// Its patterns, sieves and paths from a loop's variable, and the results of its calls on literals.
     pub constants: Vec<Box<dyn Val>>,
+    pub global_paths: Vec<GlobalPath>,
+}
+
+/// A path from one of [`VARIABLES`]. It becomes a variable, which takes the interpreter far less time than a call.
+pub struct GlobalPath {
+    pub variable: String,
+    pub path: Path,
+    /// What is done to its value, and must be paid for.
+    pub work: Option<Work>,
 }
 
 /// Gives what the expression names, and how many steps it has outside its loops.
 pub fn instrument(root: &mut IdedExpr, relations: &[&str]) -> Result<(Names, u64), String> {
     let mut rewriter = Rewriter { relations, names: Names::default(), locals: Vec::new(), depth: 0 };
-    let steps = rewriter.operand(root, READ)?;
+    let steps = rewriter.operand(root, Work::Read)?;
     Ok((rewriter.names, steps))
+}
+
+/// The number in the name of a [`CONSTANT`] or a [`GLOBAL_PATH`].
+pub fn number_in(name: &str, prefix: &str) -> Option<usize> {
+    name.strip_prefix(prefix)?.parse().ok()
 }
 
 struct Rewriter<'a> {
@@ -103,11 +119,27 @@ fn is_small(node: &IdedExpr) -> bool {
         Expr::Literal(_) => true,
         Expr::Select(select) => select.test,
         Expr::List(list) => list.elements.is_empty(),
-        Expr::Call(call) => [COMPARISONS, OF_FIXED_SIZE].iter().any(|names| names.contains(&call.func_name.as_str())),
+        Expr::Call(call) => {
+            [COMPARISONS, OF_FIXED_SIZE, PARSERS].iter().any(|names| names.contains(&call.func_name.as_str()))
+        }
         // As `all` and `exists`.
         Expr::Comprehension(it) => is_literal(&it.accu_init) && is_accumulator(&it.result),
         _ => false,
     }
+}
+
+/// The value of a literal, an empty list or a call such as `duration('1h')`. A call that fails is left to fail on objects.
+fn constant_value(node: &IdedExpr) -> Option<Box<dyn Val>> {
+    let is_constant = match &node.expr {
+        Expr::Literal(_) => true,
+        Expr::List(list) => list.elements.is_empty(),
+        Expr::Call(CallExpr { func_name, target: None, args }) => {
+            PARSERS.contains(&func_name.as_str()) && args.iter().all(is_literal)
+        }
+        _ => false,
+    };
+    let evaluate = || Value::resolve_val(node, &Context::with_env(ENVIRONMENT.clone())).map(CowVal::into_owned).ok();
+    is_constant.then(|| catch_unwind(AssertUnwindSafe(evaluate)).ok().flatten()).flatten()
 }
 
 impl Rewriter<'_> {
@@ -137,8 +169,8 @@ impl Rewriter<'_> {
         }
     }
 
-    fn constant(&mut self, value: impl Val + 'static) -> IdedExpr {
-        self.names.constants.push(Box::new(value));
+    fn constant(&mut self, value: Box<dyn Val>) -> IdedExpr {
+        self.names.constants.push(value);
         node(Expr::Ident(format!("{CONSTANT}{}", self.names.constants.len() - 1)))
     }
 
@@ -146,14 +178,27 @@ impl Rewriter<'_> {
         self.locals.iter().rfind(|local| local.name == name)
     }
 
-    /// A node whose value is worked on, and is paid for with `payment`.
-    fn operand(&mut self, node: &mut IdedExpr, payment: &str) -> Steps {
+    /// A node whose value is worked on.
+    fn operand(&mut self, node: &mut IdedExpr, work: Work) -> Steps {
+        let is_free = is_small(node) || is_accumulator(node);
         let steps = self.visit(node)?;
-        let is_paid = matches!(&node.expr, Expr::Call(call) if call.func_name == payment);
-        if !is_paid && !is_small(node) && !is_accumulator(node) {
-            node.expr = metered(payment, [std::mem::take(node)]);
+        if !is_free {
+            self.pay(node, work);
         }
         Ok(steps)
+    }
+
+    /// Makes a node that has been rewritten pay for the work on its value.
+    fn pay(&mut self, node: &mut IdedExpr, work: Work) {
+        let payment = if work == Work::Copy { COPY } else { READ };
+        match &node.expr {
+            Expr::Call(call) if call.func_name == payment => {}
+            Expr::Ident(name) if let Some(number) = number_in(name, GLOBAL_PATH) => {
+                let path = &mut self.names.global_paths[number];
+                path.work = path.work.max(Some(work));
+            }
+            _ => node.expr = metered(payment, [std::mem::take(node)]),
+        }
     }
 
     fn visit(&mut self, node: &mut IdedExpr) -> Steps {
@@ -167,16 +212,17 @@ impl Rewriter<'_> {
             Expr::Call(call) => SELECTIONS.contains(&call.func_name.as_str()),
             _ => false,
         } && !self.is_path(node, false);
-        let steps = match Path::of(node).filter(|_| self.is_path(node, true)) {
-            Some((variable, path)) if path.keys().next().is_some() => {
-                let (expr, steps) = self.path(variable, path)?;
-                node.expr = expr;
-                steps
-            }
-            _ => self.parts(node)?,
+        let steps = if let Some((rewritten, steps)) = self.path(node)? {
+            *node = rewritten;
+            steps
+        } else if let Some(value) = matches!(node.expr, Expr::Call(_)).then(|| constant_value(node)).flatten() {
+            *node = self.constant(value);
+            0
+        } else {
+            self.parts(node)?
         };
         if is_copied {
-            node.expr = metered(COPY, [std::mem::take(node)]);
+            self.pay(node, Work::Copy);
         }
         self.depth -= 1;
         Ok(steps + 1)
@@ -199,7 +245,7 @@ impl Rewriter<'_> {
                 self.names.keys.insert(select.field.clone());
                 self.visit(&mut select.operand)?
             }
-            Expr::List(list) => list.elements.iter_mut().map(|item| self.operand(item, COPY)).sum::<Steps>()?,
+            Expr::List(list) => list.elements.iter_mut().map(|item| self.operand(item, Work::Copy)).sum::<Steps>()?,
             Expr::Map(map) => map.entries.iter_mut().map(|entry| self.entry(&mut entry.expr)).sum::<Steps>()?,
             Expr::Comprehension(comprehension) => self.comprehension(comprehension)?,
             Expr::Call(call) => {
@@ -211,15 +257,40 @@ impl Rewriter<'_> {
         })
     }
 
-    fn path(&mut self, variable: &str, path: Path) -> Result<(Expr, u64), String> {
-        if self.local(variable).is_none() {
-            self.global(variable)?;
+    /// What stands for a node that is a path into an object, with or without a default, and its steps.
+    fn path(&mut self, original: &IdedExpr) -> Result<Option<(IdedExpr, u64)>, String> {
+        let (selection, default) = match &original.expr {
+            Expr::Call(CallExpr { func_name, target: Some(target), args })
+                if let ("orValue", [default]) = (func_name.as_str(), args.as_slice())
+                    && let Some(default) = constant_value(default) =>
+            {
+                (&**target, Some(default))
+            }
+            _ => (original, None),
+        };
+        let Some((variable, mut path)) = Path::of(selection).filter(|_| self.is_path(selection, true)) else {
+            return Ok(None);
+        };
+        if path.keys().next().is_none() || default.is_some() && !path.is_optional() {
+            return Ok(None);
         }
         path.keys().take(1).try_for_each(|key| self.require_relation(variable, key))?;
         self.names.keys.extend(path.keys().map(str::to_owned));
-        let steps = path.keys().map(|key| 1 + key.len() as u64 / BYTES_PER_UNIT).sum();
-        let args = vec![self.constant(path), node(Expr::Ident(variable.to_owned()))];
-        Ok((Expr::Call(CallExpr { func_name: FOLLOW.to_owned(), target: None, args }), steps))
+        let mut steps = path.keys().map(|key| 1 + key.len() as u64 / BYTES_PER_UNIT).sum();
+        if let Some(default) = default {
+            self.names.keys.extend(default.downcast_ref::<CelString>().map(|text| text.inner().to_owned()));
+            steps += 1 + length(default.as_ref()) / BYTES_PER_UNIT;
+            path = path.or_value(default);
+        }
+        let expr = if self.local(variable).is_some() {
+            let args = vec![self.constant(Box::new(path)), node(Expr::Ident(variable.to_owned()))];
+            Expr::Call(CallExpr { func_name: FOLLOW.to_owned(), target: None, args })
+        } else {
+            self.global(variable)?;
+            self.names.global_paths.push(GlobalPath { variable: variable.to_owned(), path, work: None });
+            Expr::Ident(format!("{GLOBAL_PATH}{}", self.names.global_paths.len() - 1))
+        };
+        Ok(Some((node(expr), steps)))
     }
 
     fn require_relation(&self, variable: &str, field: &str) -> Result<(), String> {
@@ -240,16 +311,16 @@ impl Rewriter<'_> {
 
     fn entry(&mut self, entry: &mut EntryExpr) -> Steps {
         let EntryExpr::MapEntry(entry) = entry else { return Err("a map's entry needs a key".to_owned()) };
-        Ok(self.operand(&mut entry.key, READ)? + self.operand(&mut entry.value, COPY)?)
+        Ok(self.operand(&mut entry.key, Work::Read)? + self.operand(&mut entry.value, Work::Copy)?)
     }
 
     fn comprehension(&mut self, it: &mut ComprehensionExpr) -> Steps {
         let is_part_of_object = self.ranges_over_object(&it.iter_range);
-        let sieve = Sieve::of(it).filter(|_| is_part_of_object).map(|sieve| self.constant(sieve));
-        let mut steps = self.visit(&mut it.iter_range)? + self.operand(&mut it.accu_init, COPY)?;
+        let sieve = Sieve::of(it).filter(|_| is_part_of_object).map(|sieve| self.constant(Box::new(sieve)));
+        let mut steps = self.visit(&mut it.iter_range)? + self.operand(&mut it.accu_init, Work::Copy)?;
         let outer = self.locals.len();
         self.locals.push(Local { name: it.accu_var.clone(), is_part_of_object: false });
-        steps += self.operand(&mut it.result, COPY)?;
+        steps += self.operand(&mut it.result, Work::Copy)?;
         let names = [it.iter_var.clone()].into_iter().chain(it.iter_var2.clone());
         self.locals.extend(names.map(|name| Local { name, is_part_of_object }));
         let each_turn = self.visit(&mut it.loop_cond)? + self.visit(&mut it.loop_step)?;
@@ -291,8 +362,8 @@ impl Rewriter<'_> {
             steps += match position {
                 _ if is_among(LOGIC) || appends || is_equality_with_literal => self.visit(operand)?,
                 0 if is_among(SELECTIONS) && self.is_path(operand, false) => self.visit(operand)?,
-                0 if is_among(SELECTIONS) || is_among(LOOKUPS) => self.operand(operand, COPY)?,
-                _ => self.operand(operand, READ)?,
+                0 if is_among(SELECTIONS) || is_among(LOOKUPS) => self.operand(operand, Work::Copy)?,
+                _ => self.operand(operand, Work::Read)?,
             };
         }
         Ok((Expr::Call(call), steps))
@@ -305,7 +376,7 @@ impl Rewriter<'_> {
         let Expr::Literal(LiteralValue::String(pattern)) = &last.expr else { return Err(refusal()) };
         let pattern =
             Pattern::new(pattern).map_err(|error| format!("the pattern of `{function}` is refused: {error}"))?;
-        *last = self.constant(pattern);
+        *last = self.constant(Box::new(pattern));
         Ok(())
     }
 }

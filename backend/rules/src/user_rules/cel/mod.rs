@@ -5,8 +5,12 @@ mod expression;
 mod functions;
 mod instrument;
 mod paths;
+mod scope;
+mod stack;
 mod values;
 
 pub use cost::{MAX_COST_PER_CLUSTER, Meter};
-pub use expression::{Expression, Failure, Variables, with_room_on_stack};
+pub use expression::{Expression, Failure};
+pub use scope::Variables;
+pub use stack::{ROOMY_STACK_BYTES, with_room_on_stack};
 pub use values::JsonMap;

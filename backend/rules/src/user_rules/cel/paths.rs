@@ -11,7 +11,11 @@ use super::values::our_error;
 
 /// Keys that are written out, from a variable on.
 #[derive(Clone, Debug)]
-pub struct Path(Vec<Key>);
+pub struct Path {
+    keys: Vec<Key>,
+    /// What `orValue` gives for it.
+    default: Option<Box<dyn Val>>,
+}
 
 #[derive(Clone, Debug)]
 struct Key {
@@ -24,7 +28,7 @@ impl Path {
     /// The variable and the path that a node consists of, if it is nothing else.
     pub fn of(node: &IdedExpr) -> Option<(&str, Self)> {
         let (parent, name, is_optional) = match &node.expr {
-            Expr::Ident(variable) => return Some((variable, Self(Vec::new()))),
+            Expr::Ident(variable) => return Some((variable, Self { keys: Vec::new(), default: None })),
             Expr::Select(select) if !select.test => (&*select.operand, select.field.as_str(), false),
             Expr::Call(CallExpr { func_name, args, .. }) => match (func_name.as_str(), args.as_slice()) {
                 (op::INDEX, [parent, key]) => (parent, written_text(key)?, false),
@@ -34,24 +38,30 @@ impl Path {
             _ => return None,
         };
         let (variable, mut path) = Self::of(parent)?;
-        path.0.push(Key { name: name.to_owned(), may_be_absent: is_optional || path.is_optional() });
+        path.keys.push(Key { name: name.to_owned(), may_be_absent: is_optional || path.is_optional() });
         Some((variable, path))
     }
 
+    /// The path with `orValue` after it. That spares a copy of what an optional would hold.
+    pub fn or_value(self, default: Box<dyn Val>) -> Self {
+        Self { default: Some(default), ..self }
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|key| key.name.as_str())
+        self.keys.iter().map(|key| key.name.as_str())
     }
 
     pub fn is_optional(&self) -> bool {
-        self.0.last().is_some_and(|key| key.may_be_absent)
+        self.keys.last().is_some_and(|key| key.may_be_absent)
     }
 
     /// What lies at its end. `start` is a part of an object, and so holds no optionals.
     pub fn follow<'b, 'v>(&self, start: CowVal<'b, 'v>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-        Ok(match descend(start, &self.0)? {
-            Some(value) if self.is_optional() => CowVal::owned(CelOptional::of(value.into_owned())),
-            Some(value) => value,
-            None => CowVal::owned(CelOptional::none()),
+        Ok(match (descend(start, &self.keys)?, &self.default) {
+            (Some(value), None) if self.is_optional() => CowVal::owned(CelOptional::of(value.into_owned())),
+            (Some(value), _) => value,
+            (None, Some(default)) => CowVal::Owned(default.clone_as_boxed()),
+            (None, None) => CowVal::owned(CelOptional::none()),
         })
     }
 }

@@ -11,7 +11,9 @@ use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey,
 use cel::common::value::{Builtin, BuiltinRef, CowVal, Val};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
+use unstick_graph::Whole;
 use unstick_plan::redact::REDACTED;
 
 const MAX_DEPTH: usize = 64;
@@ -30,13 +32,19 @@ pub fn our_error(message: impl ToString) -> ExecutionError {
 pub struct JsonMap<'a>(Arc<Level<'a>>);
 
 struct Level<'a> {
-    json: &'a str,
+    source: Source<'a>,
     place: Place,
-    /// Sorted by key.
+    /// In [`search_order`].
     fields: OnceLock<Vec<Field<'a>>>,
     /// For what CEL does with a map as a whole, such as comparing it.
     map: OnceLock<CelMap<'a>>,
     sorted_keys: OnceLock<CelList<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Json(&'a str),
+    Object(&'a Whole),
 }
 
 #[derive(Clone, Copy)]
@@ -53,23 +61,40 @@ struct Field<'a> {
     value: OnceLock<Result<Box<dyn Val + 'a>, &'static str>>,
 }
 
+impl<'a> Field<'a> {
+    /// Kubernetes takes a null for an absent field.
+    fn new(key: Cow<'a, str>, json: &'a str) -> Option<Self> {
+        (json != "null").then(|| Self { key, json, value: OnceLock::new() })
+    }
+}
+
+/// Most keys differ in their length, which is quicker to compare than their text.
+fn search_order(key: &str) -> (usize, &str) {
+    (key.len(), key)
+}
+
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> JsonMap<'a> {
     /// An object to judge. Reading a value that a snapshot has masked is an error.
     pub fn new(json: &'a str) -> Self {
-        Self::at(json, Place { depth: 0, reads_masks: false })
+        Self::at(Source::Json(json), Place { depth: 0, reads_masks: false })
+    }
+
+    /// The same, for an object of the graph.
+    pub fn of(object: &'a Whole) -> Self {
+        Self::at(Source::Object(object), Place { depth: 0, reads_masks: false })
     }
 
     /// An object whose credentials were masked so that a finding may quote it.
     pub fn masked(json: &'a str) -> Self {
-        Self::at(json, Place { depth: 0, reads_masks: true })
+        Self::at(Source::Json(json), Place { depth: 0, reads_masks: true })
     }
 
-    fn at(json: &'a str, place: Place) -> Self {
+    fn at(source: Source<'a>, place: Place) -> Self {
         Self(Arc::new(Level {
-            json,
+            source,
             place,
             fields: OnceLock::new(),
             map: OnceLock::new(),
@@ -77,13 +102,32 @@ impl<'a> JsonMap<'a> {
         }))
     }
 
-    pub fn json(&self) -> &'a str {
-        self.0.json
+    /// The length of its fields' JSON.
+    pub fn bytes(&self) -> usize {
+        self.fields().iter().map(|field| field.key.len() + field.json.len()).sum()
+    }
+
+    /// `None` if it is nested too deeply.
+    pub fn to_value(&self) -> Option<Value> {
+        match self.0.source {
+            Source::Json(json) => serde_json::from_str(json).ok(),
+            Source::Object(object) => object.to_value().ok(),
+        }
     }
 
     fn fields(&self) -> &[Field<'a>] {
-        let read = || serde_json::Deserializer::from_str(self.0.json).deserialize_map(FieldReader).unwrap_or_default();
-        self.0.fields.get_or_init(read)
+        self.0.fields.get_or_init(|| {
+            let mut fields = match self.0.source {
+                Source::Json(json) => {
+                    serde_json::Deserializer::from_str(json).deserialize_map(FieldReader).unwrap_or_default()
+                }
+                Source::Object(object) => {
+                    object.fields().filter_map(|(key, json)| Field::new(key.into(), json)).collect()
+                }
+            };
+            fields.sort_by(|left, right| search_order(&left.key).cmp(&search_order(&right.key)));
+            fields
+        })
     }
 
     fn read<'b>(&self, field: &'b Field<'a>) -> Result<&'b (dyn Val + 'a), &'static str> {
@@ -112,12 +156,8 @@ impl<'a> Visitor<'a> for FieldReader {
     fn visit_map<A: MapAccess<'a>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut fields = Vec::with_capacity(USUAL_FIELDS);
         while let Some((Text(key), json)) = entries.next_entry::<Text, &RawValue>()? {
-            // Kubernetes takes a null for an absent field.
-            if json.get() != "null" {
-                fields.push(Field { key, json: json.get(), value: OnceLock::new() });
-            }
+            fields.extend(Field::new(key, json.get()));
         }
-        fields.sort_by(|left, right| left.key.cmp(&right.key));
         Ok(fields)
     }
 }
@@ -127,7 +167,7 @@ fn value<'a>(json: &'a str, parent: Place) -> Result<Box<dyn Val + 'a>, &'static
     let place = Place { depth: parent.depth + 1, ..parent };
     Ok(match json.as_bytes().first() {
         _ if place.depth > MAX_DEPTH => return Err("lies too deep in its object"),
-        Some(b'{') => Box::new(JsonMap::at(json, place)),
+        Some(b'{') => Box::new(JsonMap::at(Source::Json(json), place)),
         Some(b'[') => {
             let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| MALFORMED)?;
             let items: Result<Vec<_>, _> = items.into_iter().map(|item| value(item.get(), place)).collect();
@@ -239,7 +279,7 @@ impl Indexer for JsonMap<'_> {
             return Indexer::get(self.map(), key);
         };
         let fields = self.fields();
-        let position = fields.binary_search_by(|field| field.key.as_ref().cmp(name));
+        let position = fields.binary_search_by_key(&search_order(name), |field| search_order(&field.key));
         let field = &fields[position.map_err(|_| ExecutionError::no_such_key(name))?];
         let value = self.read(field).map_err(|why| our_error(format!("the field `{name}` {why}")))?;
         Ok(CowVal::Borrowed(value))
@@ -260,8 +300,9 @@ impl<'a> Iterable for JsonMap<'a> {
         Self: 'v,
     {
         Iterable::iter(self.0.sorted_keys.get_or_init(|| {
-            let key = |field: &Field<'a>| Box::new(CelString::from(field.key.clone())) as Box<dyn Val + 'a>;
-            self.fields().iter().map(key).collect::<Vec<_>>().into()
+            let mut keys: Vec<Cow<'a, str>> = self.fields().iter().map(|field| field.key.clone()).collect();
+            keys.sort_unstable();
+            keys.into_iter().map(|key| Box::new(CelString::from(key)) as Box<dyn Val + 'a>).collect::<Vec<_>>().into()
         }))
     }
 }

@@ -63,6 +63,7 @@ fn an_object_gives_the_same_answers_as_a_map_that_is_written_out() {
         "i.k == 'z' || i.n == 2",
         "!(i.k == 'z')",
         "i.?k == 'a'",
+        "i.?k.orValue('b') == 'b'",
         "IT.text == 'a'",
     ];
     let loops = ["exists(i, #)", "all(i, #)", "exists_one(i, #)", "filter(i, #).size() == 1"];
@@ -71,6 +72,11 @@ fn an_object_gives_the_same_answers_as_a_map_that_is_written_out() {
 
     let mut expressions = Vec::from(paths.map(|path| format!("IT.{path} == 'a'")));
     expressions.extend(optionals.map(|path| format!("IT.{path}.orValue('z') == 'a'")));
+    let defaults = ["?gone.orValue([])", "?none.orValue('z')", "text.orValue('z')", "?gone.orValue(duration('x'))"];
+    expressions.extend(defaults.map(|path| format!("size(IT.{path}) == 0")));
+    let uses =
+        ["# == 'a' || true", "# == 'a' && true", "has(#.k)", "#.startsWith('a')", "[#].size() == 1", "#.?k.hasValue()"];
+    expressions.extend(paths.iter().flat_map(|path| uses.map(|it| it.replace('#', &format!("IT.{path}")))));
     for (list, each) in lists.iter().flat_map(|list| loops.map(|each| (list, each))) {
         expressions.extend(tests.map(|test| format!("{list}.{}", each.replace('#', test))));
     }
@@ -107,7 +113,8 @@ fn a_large_field_costs_when_it_is_copied_or_read_and_not_when_it_is_named() {
     let in_a_loop = |condition: &str| {
         failure_on(&object, &format!("object.spec.rows.all(row, lists.range(1000).all(n, {condition}))"))
     };
-    for free in ["row.cells != 1", "object.spec.rows[0].cells[n] == 1", "has(row.cells)"] {
+    for free in ["row.cells != 1", "object.spec.rows[0].cells[n] == 1", "has(row.cells)", "row.?cells.orValue(0) != 1"]
+    {
         assert_eq!(in_a_loop(free), None, "{free}");
     }
     let costly = [
@@ -117,9 +124,26 @@ fn a_large_field_costs_when_it_is_copied_or_read_and_not_when_it_is_named() {
         "[row].all(object, object.?cells != 1)",
         "[optional.of(row)].all(row, row.cells != 1)",
         "(row.?cells || true)",
+        "object.spec.rows == object.spec.rows",
+        "object.spec == object.spec || true",
+        "[object.?spec.rows[0].cells.orValue([])].size() == 1",
     ];
     for condition in costly {
         assert!(in_a_loop(condition).is_some_and(|failure| failure.contains("cost limit")), "{condition}");
+    }
+}
+
+#[test]
+fn a_failure_names_the_field_that_caused_it() {
+    let causes = [
+        ("object.spec.gone.more == 1 || false", "there is no field `gone`"),
+        ("has(object.spec.other.more)", "there is no field `other`"),
+        ("object.spec.items.all(item, object.spec.size.unit == item.name)", "a string has no field `unit`"),
+        ("semver('soon') > semver('1.0')", "`semver` was given no version"),
+    ];
+    for (when, cause) in causes {
+        let failure = failure(when).unwrap();
+        assert!(failure.contains(cause), "{when}: {failure}");
     }
 }
 
