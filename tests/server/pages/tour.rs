@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use unstick_lab::{ClosedPort, ClusterSpec, Fault, Fleet, Lab, Pool, Version};
 
 use super::node;
-use crate::access::support::{PASSWORD, add_token, add_user};
+use crate::access::support::{PASSWORD, add_user};
 use crate::harness::{Server, id};
 
 /// Routes that answer with a file or a redirect.
@@ -60,7 +60,8 @@ async fn tour(server: &Server, management: &str, api_server: &unstick_lab::Serve
     let kubeconfig = weak_kubeconfig(api_server).await;
     let user = add_user(server, "dana", "admin", Value::Null).await;
     add_user(server, "omar", "operator", json!([management])).await;
-    add_token(server, "approver", Value::Null).await;
+    // A name with no place to break at must not widen the page.
+    server.post("/tokens", json!({ "name": "W".repeat(100), "role": "approver" })).await.expect(201);
     let nowhere = ClosedPort::reserve();
     let config = json!({ "url": format!("http://127.0.0.1:{}/hook", nowhere.port()) });
     let destination = json!({ "name": "On-call channel", "kind": "slack", "config": config, "announceOpen": true });
