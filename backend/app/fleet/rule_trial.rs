@@ -6,7 +6,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Mutex;
-use unstick_rules::{BlindSpot, Context, Diagnosis, ExampleResult, Finding, Registry, Settings, Underway, UserRule};
+use unstick_rules::{
+    BlindSpot, Context, Diagnosis, ExampleResult, Finding, Registry, Settings, Underway, UserRule, diagnose,
+    rules_with_subjects,
+};
 use utoipa::ToSchema;
 
 use super::rules_in_force::RulesInForce;
@@ -32,6 +35,8 @@ pub struct RuleTrialRequest {
 pub struct RuleTrial {
     /// The ids of the rules.
     pub rules: BTreeSet<String>,
+    /// Those of them that had no object to look at in any cluster, as when a kind is misspelt.
+    pub unmatched: BTreeSet<String>,
     /// How the examples that they carry went.
     pub tests: Vec<ExampleResult>,
     /// How many clusters were read. Uploaded snapshots are not kept, and so are not among them.
@@ -46,8 +51,9 @@ pub struct RuleTrial {
 }
 
 impl RuleTrial {
-    fn add(&mut self, diagnosis: Diagnosis) {
+    fn add(&mut self, diagnosis: Diagnosis, matched: &[String]) {
         self.clusters += 1;
+        self.unmatched.retain(|rule| !matched.contains(rule));
         for traced in diagnosis.findings.into_iter().filter(|finding| self.rules.contains(&finding.rule)) {
             self.finding_count += 1;
             self.findings.push(traced.finding);
@@ -86,7 +92,7 @@ pub async fn run(fleet: &Fleet, actor: &Actor, request: &RuleTrialRequest) -> Re
     let on_trial = Fleet { rules: RulesInForce::default(), ..fleet.with_own_slots() };
     on_trial.rules.replace(registry.clone());
     let tests = blocking(move || registry.user_rules().flat_map(UserRule::test).collect()).await?;
-    let trial = Mutex::new(RuleTrial { rules, tests, ..RuleTrial::default() });
+    let trial = Mutex::new(RuleTrial { unmatched: rules.clone(), rules, tests, ..RuleTrial::default() });
     let entries = stream::iter(&entries).map(Ok);
     entries.try_for_each_concurrent(MANAGEMENT_CLUSTERS_AT_ONCE, |entry| try_on(&on_trial, entry, &trial)).await?;
     let mut trial = trial.into_inner();
@@ -103,8 +109,9 @@ async fn try_on(fleet: &Fleet, entry: &Cluster, trial: &Mutex<RuleTrial>) -> Res
             continue;
         }
         let context = Context::new(fleet.clock.now().0, Settings::default());
-        let diagnosis = blocking(move || unstick_rules::diagnose(&seen.snapshot, &context)).await?;
-        trial.lock().await.add(diagnosis);
+        let judge = move || (diagnose(&seen.snapshot, &context), rules_with_subjects(&seen.snapshot));
+        let (diagnosis, matched) = blocking(judge).await?;
+        trial.lock().await.add(diagnosis, &matched);
     }
     Ok(())
 }

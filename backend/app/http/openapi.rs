@@ -53,6 +53,7 @@ impl Catalog {
                 });
             }
         }
+        add_warnings_to_lists(&mut document["components"]["schemas"]);
         document["info"] = json!({
             "title": "Unstick",
             "version": "1",
@@ -93,6 +94,17 @@ fn add_common_parts(method: &Method, operation: &mut Value) {
     }
     if method == Method::POST {
         add_shared_parameter(operation, "IdempotencyKey");
+    }
+}
+
+/// The middleware adds them, so no handler's type declares them.
+fn add_warnings_to_lists(schemas: &mut Value) {
+    for (_, list) in schemas.as_object_mut().into_iter().flatten().filter(|(name, _)| name.starts_with("Page_")) {
+        list["properties"]["warnings"] = json!({
+            "description": "What the `Warning` headers say. Absent if there are none.",
+            "type": "array",
+            "items": { "type": "string" },
+        });
     }
 }
 

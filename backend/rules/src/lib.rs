@@ -63,7 +63,7 @@ pub use released::{Query, Request, management_requests, workload_requests};
 pub use report::{ClusterReport, MachineView, Overview, PoolView};
 pub use rule::RuleInfo;
 pub use rules::catalog;
-pub use rules::user::Linted;
+pub use rules::user::{Linted, rules_with_subjects};
 pub use settings::{RuleSettings, Settings, UnknownRules};
 pub use text::{sentence, to_yaml};
 pub use tree::{ObjectState, TreeRow, tree, tree_fetches};

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use unstick_lab::{ClusterSpec, Lab, Pool, Version};
 
-use super::{assert_shows, faulty_dump, signed_in_as, upload};
-use crate::access::support::header;
+use super::{assert_shows, faulty_dump, node, signed_in_as, upload};
+use crate::access::support::{PASSWORD, add_user};
 use crate::harness::{Server, id};
 
 const RULE: &str = "site-lone-machine";
@@ -34,39 +34,14 @@ async fn a_rule_from_the_manual_finds_fixes_and_verifies_a_fault_through_the_das
         tokio::join!(Lab::start(Version::V1beta2), Server::start_with(&["--fix-poll-interval", "200ms"]));
     let shop = lab.create(with_lone_machine()).await;
     let hub = server.register("hub", &lab.kubeconfig()).await;
-    let mut browser = signed_in_as(&server, "ada", "admin").await;
+    add_user(&server, "ada", "admin", Value::Null).await;
 
-    let typed = rule_of_the_manual().replace('\n', "\r\n");
-    let mistyped = typed.replace("when: object", "when: objet");
-    let refused = browser.post("/settings/rule-packs/new", &[("name", "site"), ("text", &mistyped)]).await;
-    assert_shows(&refused, 400, "line 8");
-    assert_shows(&refused, 400, "when: objet");
+    let scene = json!({ "url": server.url, "password": PASSWORD, "hub": hub, "rule": rule_of_the_manual() });
+    node::drive("own-rule.js", scene).await;
 
-    let trial = browser.post("/settings/rule-packs/new/trial", &[("name", "site"), ("text", &typed)]).await;
-    for text in ["1 finding and 0 blind spots in 2 clusters", "of site-lone-machine passed", "replicas: 2"] {
-        assert_shows(&trial, 200, text);
-    }
-    server.scan(&hub).await;
-    assert_eq!(server.items("/findings").await, [Value::Null; 0]);
-
-    let saved =
-        browser.post("/settings/rule-packs/new", &[("name", "site"), ("text", &typed), ("enabled", "on")]).await;
-    assert_shows(&browser.get(header(&saved, "location")).await, 200, RULE);
-    assert_shows(&browser.get(&format!("/rules/{RULE}")).await, 200, "A pool has only one machine");
-    assert_eq!(browser.post(&format!("/clusters/{hub}/scans"), &[]).await.status, 303);
-    let found = server.until("/findings?state=open", |page| page["items"][0]["rule"] == RULE).await;
-    let finding = format!("/findings/{}", id(&found["items"][0]));
-    assert_shows(&browser.get(&finding).await, 200, "Cluster shop has a pool that cannot lose a machine.");
-
-    let proposed = browser.post(&format!("{finding}/remediations"), &[]).await;
-    let fix = header(&proposed, "location").split('?').next().unwrap().to_owned();
-    let page = browser.get(&fix).await;
-    assert_shows(&page, 200, "The API server accepted the dry run.");
-    let hash = page.text.split_once(r#"name="planHash" value=""#).unwrap().1.split('"').next().unwrap();
-    assert_shows(&browser.post(&format!("{fix}/approve"), &[("planHash", hash)]).await, 303, "");
-    server.until(&fix, |fix| fix["state"] == "verified").await;
-    assert_shows(&browser.get(&fix).await, 200, "The cluster shows the cure.");
-    server.until(&finding, |finding| finding["state"] == "resolved").await;
+    let verified = &server.items("/remediations?state=verified").await[0];
+    let (fix, finding) = (format!("/remediations/{}", id(verified)), verified["findingId"].as_str().unwrap());
+    server.until(&format!("/findings/{finding}"), |finding| finding["state"] == "resolved").await;
     lab.settle().await;
     assert_eq!((shop.nodes("web").await.len(), shop.nodes("gpu").await.len()), (2, 2));
     let backup = server.get(&format!("{fix}/backup")).await;

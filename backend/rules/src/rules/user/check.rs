@@ -8,7 +8,7 @@ use super::plan::{machine_of, plan};
 use crate::check::{Check, Fault};
 use crate::text::count;
 use crate::user_rules::{MAX_COST_PER_CLUSTER, Meter, UserRule, with_room_on_stack};
-use crate::view::View;
+use crate::view::{Snapshot, View};
 
 /// For one rule in one cluster. Nobody reads more, and folding compares each with all others.
 const MAX_FINDINGS: usize = 500;
@@ -24,6 +24,14 @@ pub(crate) fn check_all<'a>(view: &'a View<'a>, now: Timestamp) -> Vec<(&'a User
         (rule, Check { faults, gaps: gaps.into_iter().collect(), ..Check::new(view, now) })
     };
     rules.into_iter().zip(outcomes).map(with_rule).collect()
+}
+
+/// The ids of the users' rules that have an object to look at in this cluster.
+pub fn rules_with_subjects(snapshot: &Snapshot) -> Vec<String> {
+    let view = View::of(snapshot);
+    let mut objects = Objects::new(&view, Timestamp::UNIX_EPOCH);
+    let rules = view.management.registry().user_rules();
+    rules.filter(|rule| objects.subjects(rule).is_ok_and(|all| !all.is_empty())).map(|rule| rule.id.clone()).collect()
 }
 
 /// Does work that evaluates expressions on one cluster's objects.

@@ -8,6 +8,7 @@ mod plan;
 mod requests;
 
 pub(crate) use check::check_all;
+pub use check::rules_with_subjects;
 pub(crate) use fix::{propose, require_subjects, verify};
 pub use manifests::Linted;
 pub(crate) use requests::{management_lists, workload_lists};
